@@ -4,33 +4,94 @@ package httpapi
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
 	"go.uber.org/zap"
 
+	"github.com/sandmesh/sandmesh/internal/accounts"
+	"github.com/sandmesh/sandmesh/internal/audit"
+	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/gateway"
 )
 
-type api struct {
-	gateway *gateway.Gateway
-	log     *zap.Logger
+// Options are what the routes stand on.
+type Options struct {
+	Gateway      *gateway.Gateway
+	MCP, Metrics http.Handler
+	Audit        *audit.Log
+	Accounts     *accounts.Service
+	// BaseURL is public_url, or else the address that is listened on.
+	BaseURL string
+	Version string
+	Log     *zap.Logger
 }
 
-// New returns the handler for all routes. It has no authentication, so serve it on loopback only.
-func New(g *gateway.Gateway, mcp http.Handler, log *zap.Logger) http.Handler {
-	a := &api{gateway: g, log: log}
+type api struct{ Options }
+
+// guard is who may use a route.
+type guard int
+
+const (
+	// users must be authenticated where auth is on, and admins need that right too.
+	users guard = iota
+	admins
+	// anyone is for routes that a browser opens. A caller who sent a valid token is in the context.
+	anyone
+	// sites is for routes that other origins call. Their handlers check Origin, and get no caller.
+	sites
+)
+
+type route struct {
+	// method is empty for all.
+	method, pattern string
+	guard           guard
+	handler         http.HandlerFunc
+}
+
+func (a *api) routes() []route {
+	return slices.Concat([]route{
+		{"", "/mcp", users, a.MCP.ServeHTTP},
+		{http.MethodGet, "/discover", users, a.discover},
+		{http.MethodPost, "/discover", users, a.discover},
+		{http.MethodPost, "/execute", users, a.execute},
+		{http.MethodGet, "/tools/{name}", users, a.describe},
+		{http.MethodGet, "/backends", users, a.backends},
+		{http.MethodGet, "/metrics", admins, a.Metrics.ServeHTTP},
+		{http.MethodGet, "/health", anyone, a.health},
+		{http.MethodGet, "/ready", anyone, a.ready},
+	}, a.approvalRoutes(), a.accountRoutes(), a.connectorRoutes(), a.publishRoutes(), a.consoleRoutes())
+}
+
+// callerOf is for routes that need a caller.
+func callerOf(r *http.Request) caller.Caller {
+	who, ok := caller.From(r.Context())
+	if !ok {
+		panic("httpapi: the route's guard gave no caller")
+	}
+	return who
+}
+
+// New returns the handler for all routes.
+func New(opts Options) http.Handler {
+	a := &api{opts}
 	router := chi.NewRouter()
-	router.Use(a.recoverPanic, localOnly, middleware.StripSlashes, middleware.GetHead)
-	router.Handle("/mcp", mcp)
-	router.Get("/discover", a.discover)
-	router.Post("/discover", a.discover)
-	router.Post("/execute", a.execute)
-	router.Get("/tools/{name}", a.describe)
-	router.Get("/backends", a.backends)
-	router.Get("/health", a.health)
-	router.Get("/ready", a.ready)
+	router.Use(a.recoverPanic, middleware.StripSlashes, middleware.GetHead)
+	for _, route := range a.routes() {
+		var handler http.Handler = route.handler
+		if route.guard != sites {
+			handler = localOnly(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				route.handler(w, r.WithContext(caller.With(r.Context(), caller.Caller{})))
+			}))
+		}
+		if route.method == "" {
+			router.Handle(route.pattern, handler)
+		} else {
+			router.Method(route.method, route.pattern, handler)
+		}
+	}
 
 	router.NotFound(func(w http.ResponseWriter, _ *http.Request) {
 		writeProblem(w, http.StatusNotFound, "not_found",
@@ -53,7 +114,7 @@ func (a *api) recoverPanic(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer func() {
 			if cause := recover(); cause != nil {
-				a.log.Error("request panicked", zap.String("path", r.URL.Path), zap.Any("cause", cause), zap.Stack("stack"))
+				a.Log.Error("request panicked", zap.String("path", r.URL.Path), zap.Any("cause", cause), zap.Stack("stack"))
 				writeProblem(w, http.StatusInternalServerError, "internal", "the server failed; its log has the cause")
 			}
 		}()

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"math"
 	"net/http"
 	"strconv"
 
@@ -23,6 +24,10 @@ var statusOf = map[gateway.Reason]int{
 	gateway.NotFound:     http.StatusNotFound,
 	gateway.TooLarge:     http.StatusRequestEntityTooLarge,
 	gateway.Busy:         http.StatusTooManyRequests,
+	gateway.Forbidden:    http.StatusForbidden,
+	gateway.Conflict:     http.StatusConflict,
+	gateway.RateLimited:  http.StatusTooManyRequests,
+	gateway.StoreDown:    http.StatusServiceUnavailable,
 	gateway.ShuttingDown: http.StatusServiceUnavailable,
 }
 
@@ -32,8 +37,8 @@ func respond(w http.ResponseWriter, answer any, refusal *gateway.Refusal) {
 		writeJSON(w, http.StatusOK, answer)
 		return
 	}
-	if refusal.Reason == gateway.Busy || refusal.Reason == gateway.ShuttingDown {
-		w.Header().Set("Retry-After", "1")
+	if refusal.RetryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(refusal.RetryAfter.Seconds()))))
 	}
 	writeProblem(w, statusOf[refusal.Reason], string(refusal.Code()), refusal.Message)
 }

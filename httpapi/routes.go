@@ -10,7 +10,6 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/sandmesh/sandmesh/index"
-	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/catalog"
 	"github.com/sandmesh/sandmesh/internal/gateway"
 	"github.com/sandmesh/sandmesh/internal/jsontext"
@@ -20,7 +19,7 @@ const bodyTimeout = 30 * time.Second
 
 // decodeBody ignores Content-Type, so that a plain curl -d works.
 func (a *api) decodeBody(w http.ResponseWriter, r *http.Request, target any) *gateway.Refusal {
-	limit := a.gateway.Limits().Request
+	limit := a.Gateway.Limits().Request
 	tooLarge := func() *gateway.Refusal {
 		return gateway.Refuse(gateway.TooLarge, "the request body is larger than the limit of %d bytes: send less, or raise limits.request", limit)
 	}
@@ -67,7 +66,7 @@ func (a *api) discover(w http.ResponseWriter, r *http.Request) {
 		refusal = a.decodeBody(w, r, &request)
 	}
 	if refusal == nil {
-		answer, refusal = a.gateway.Discover(r.Context(), caller.Caller{}, request)
+		answer, refusal = a.Gateway.Discover(r.Context(), callerOf(r), request)
 	}
 	respond(w, answer, refusal)
 }
@@ -77,18 +76,18 @@ func (a *api) execute(w http.ResponseWriter, r *http.Request) {
 	var answer gateway.Answer
 	refusal := a.decodeBody(w, r, &request)
 	if refusal == nil {
-		answer, refusal = a.gateway.Execute(r.Context(), caller.Caller{}, request)
+		answer, refusal = a.Gateway.Execute(r.Context(), callerOf(r), request)
 	}
 	respond(w, answer, refusal)
 }
 
 func (a *api) describe(w http.ResponseWriter, r *http.Request) {
-	description, refusal := a.gateway.Describe(r.Context(), caller.Caller{}, chi.URLParam(r, "name"))
+	description, refusal := a.Gateway.Describe(r.Context(), callerOf(r), chi.URLParam(r, "name"))
 	respond(w, description, refusal)
 }
 
-func (a *api) backends(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, http.StatusOK, map[string][]catalog.Status{"backends": append([]catalog.Status{}, a.gateway.Backends()...)})
+func (a *api) backends(w http.ResponseWriter, r *http.Request) {
+	writeJSON(w, http.StatusOK, map[string][]catalog.Status{"backends": append([]catalog.Status{}, a.Gateway.Backends(callerOf(r))...)})
 }
 
 type state struct {
@@ -100,12 +99,12 @@ func (a *api) health(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (a *api) ready(w http.ResponseWriter, _ *http.Request) {
-	if a.gateway.Draining() {
+	if a.Gateway.Draining() {
 		writeJSON(w, http.StatusServiceUnavailable, state{"draining"})
 		return
 	}
 	select {
-	case <-a.gateway.Loaded():
+	case <-a.Gateway.Loaded():
 		writeJSON(w, http.StatusOK, state{"ready"})
 	default:
 		writeJSON(w, http.StatusServiceUnavailable, state{"loading"})

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/catalog"
 )
 
@@ -33,7 +34,7 @@ func checkCommand(global *globalFlags) *cobra.Command {
 				return err
 			}
 			defer a.close()
-			report := checkReport{a.config.Path, append([]catalog.Status{}, a.Backends()...), a.config.Warnings}
+			report := checkReport{a.config.Path, append([]catalog.Status{}, a.Backends(caller.Caller{})...), a.config.Warnings}
 			if asJSON {
 				printJSON(report)
 			} else {

@@ -48,7 +48,7 @@ func rootCommand() *cobra.Command {
 	})
 	flags := root.PersistentFlags()
 	flags.StringVar(&global.config, "config", "", "configuration `FILE` (default: $SANDMESH_CONFIG, else ./sandmesh.yaml if present)")
-	flags.StringVar(&global.dataDir, "data-dir", "", "`DIR` for Sandmesh's own files (default: the user's cache folder)")
+	flags.StringVar(&global.dataDir, "data-dir", "", "`DIR` for Sandmesh's own files (default: $SANDMESH_DATA_DIR, else sandmesh in the user's state folder)")
 	flags.StringVar(&global.logLevel, "log-level", "", "debug, info, warn or error (default: info for serve, else error)")
 	root.AddCommand(
 		serveCommand(&global), runCommand(&global), discoverCommand(&global), checkCommand(&global), importCommand(&global),
@@ -59,6 +59,9 @@ func rootCommand() *cobra.Command {
 			Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "sandmesh", version()) },
 		},
 	)
+	for _, command := range moreCommands {
+		root.AddCommand(command(&global))
+	}
 	return root
 }
 
@@ -71,3 +74,5 @@ func version() string {
 	}
 	return "0.0.0-dev"
 }
+
+var moreCommands []func(*globalFlags) *cobra.Command

@@ -46,7 +46,11 @@ func serveCommand(global *globalFlags) *cobra.Command {
 			signal.Notify(hangups, syscall.SIGHUP)
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-			a, err := global.start(cmd.Context(), needs{logLevel: "info", scripts: true})
+			need := needs{logLevel: "info", scripts: true}
+			if listener != nil {
+				need.listening, need.baseURL = listener.Addr().String(), "http://"+listener.Addr().String()
+			}
+			a, err := global.start(cmd.Context(), need)
 			if err != nil {
 				return err
 			}
@@ -64,7 +68,7 @@ func (a *app) serve(ctx context.Context, listener net.Listener, stdio bool, hang
 	stopReloading := a.followConfig(hangups)
 	mcp := mcpserver.New(a.Gateway, version())
 	web := &http.Server{
-		Handler:           httpapi.New(a.Gateway, mcp.Handler(), a.log),
+		Handler:           httpapi.New(httpapi.Options{Gateway: a.Gateway, MCP: mcp.Handler(), Audit: a.state.audit, Accounts: a.accounts, Metrics: a.metrics.Handler(), BaseURL: a.baseURL(), Version: version(), Log: a.log}),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          zap.NewStdLog(a.log),

@@ -4,18 +4,23 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/sandmesh/sandmesh/internal/accounts"
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/backend/folder"
-	"github.com/sandmesh/sandmesh/internal/backend/mcp"
-	"github.com/sandmesh/sandmesh/internal/backend/rest"
+	"github.com/sandmesh/sandmesh/internal/backend/webmcp"
+	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/connector"
 	"github.com/sandmesh/sandmesh/internal/gateway"
+	"github.com/sandmesh/sandmesh/internal/telemetry"
 	"github.com/sandmesh/sandmesh/runtime"
 )
 
@@ -24,15 +29,23 @@ type globalFlags struct{ config, dataDir, logLevel string }
 // app is a running gateway with what it was made from.
 type app struct {
 	*gateway.Gateway
-	config  *config.Config
-	log     *zap.Logger
-	scripts *runtime.Runtime
+	config   *config.Config
+	log      *zap.Logger
+	scripts  *runtime.Runtime
+	state    *state
+	accounts *accounts.Service
+	metrics  *telemetry.Metrics
+	needs    needs
 }
 
 type needs struct {
 	logLevel string
 	// scripts is false for commands that run none, which then work without the engine.
 	scripts bool
+	// config, if set, has been loaded already.
+	config *config.Config
+	// baseURL and listening say where the routes are served, if anywhere.
+	baseURL, listening string
 }
 
 func (f *globalFlags) start(ctx context.Context, need needs) (*app, error) {
@@ -40,17 +53,42 @@ func (f *globalFlags) start(ctx context.Context, need needs) (*app, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &app{log: log}
-	if a.config, err = config.Load(config.Locate(f.config)); err != nil {
+	a := &app{log: log, config: need.config, needs: need, metrics: telemetry.NewMetrics()}
+	if a.config == nil {
+		if a.config, err = f.loadConfig(); err != nil {
+			return nil, err
+		}
+	}
+	if a.state, err = f.openState(ctx, a.config, log); err != nil {
 		return nil, err
 	}
 	if need.scripts {
 		if a.scripts, err = runtime.New(ctx, runtime.Options{CacheDir: f.cacheDir()}); err != nil {
+			a.state.close()
 			return nil, err
 		}
 	}
+	a.accounts = accounts.New(accounts.Options{
+		Store: a.state.store, Keys: a.state.keys, Audit: a.state.audit, Log: log, BaseURL: a.baseURL, Version: version(),
+	})
 	a.Gateway = gateway.New(a.config, a.newBackend, a.scripts, log)
 	return a, nil
+}
+
+func (f *globalFlags) loadConfig() (*config.Config, error) {
+	return config.Load(config.Locate(f.config))
+}
+
+func (a *app) baseURL() string { return cmp.Or(a.config.PublicURL, a.needs.baseURL) }
+
+func (a *app) ownAddresses() (addresses []string) {
+	if a.needs.listening != "" {
+		addresses = append(addresses, a.needs.listening)
+	}
+	if public, err := url.Parse(a.config.PublicURL); err == nil && public.Host != "" {
+		addresses = append(addresses, net.JoinHostPort(public.Hostname(), cmp.Or(public.Port(), map[string]string{"http": "80", "https": "443"}[public.Scheme])))
+	}
+	return addresses
 }
 
 // cacheDir prefers the user's cache, which all data folders can share. A container often has none.
@@ -65,14 +103,17 @@ func (a *app) newBackend(spec config.Backend) backend.Backend {
 	switch spec.Transport {
 	case config.Folder:
 		return folder.New(spec)
-	case config.REST:
-		return rest.New(spec)
+	case config.Connector:
+		return connector.New(spec)
+	case config.WebMCP:
+		return webmcp.New(spec, webmcp.Options{Logger: a.log, OwnAddresses: a.ownAddresses})
 	}
-	return mcp.New(spec, mcp.Options{Logger: a.log, Version: version()})
+	return a.newUpstream(spec)
 }
 
 func (a *app) close() {
 	a.Close()
+	a.state.close()
 	if a.scripts != nil {
 		_ = a.scripts.Close() // the process is about to end
 	}
@@ -98,7 +139,7 @@ func (a *app) reportTrouble() {
 	for _, warning := range a.config.Warnings {
 		fmt.Fprintln(os.Stderr, "warning:", warning)
 	}
-	for _, status := range a.Backends() {
+	for _, status := range a.Backends(caller.Caller{}) {
 		if status.State == backend.Failed {
 			fmt.Fprintf(os.Stderr, "warning: backend %s failed: %s\n", status.Name, printable(status.Error))
 		}

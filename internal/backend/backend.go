@@ -29,6 +29,8 @@ const (
 	Loading State = "loading"
 	Ready   State = "ready"
 	Failed  State = "failed"
+	// SignIn says that the backend shows no tools until somebody has connected an account.
+	SignIn State = "auth_required"
 )
 
 // Listing is a backend's whole state at one moment.
@@ -37,7 +39,7 @@ type Listing struct {
 	// Tools is the last list that was read. It outlives a lost connection, so that names keep working.
 	// Name and Backend are left for the catalog to set.
 	Tools []index.Tool
-	// Err is the cause of the state [Failed].
+	// Err is the cause of the states [Failed] and [SignIn].
 	Err      error
 	Warnings []string
 }
@@ -52,6 +54,8 @@ type Call struct {
 	// Attachment returns the run's attachment with that id. Ids reach the backend only in top-level
 	// arguments whose schema has the format [FileFormat]; elsewhere the gateway has put the content in base64.
 	Attachment func(id string) (Attachment, bool)
+	// NoRetry forbids sending the request again after a refusal or a failure, whatever the backend's settings.
+	NoRetry bool
 }
 
 // FileFormat marks a string argument that takes an attachment's id or a URL.
@@ -77,19 +81,27 @@ type Result struct {
 }
 
 // Script is a tool made of other tools. It runs in a guest of its own, within the calling run's
-// budget, and its calls take the same path as any other.
+// budget, and its calls take the same path as any other. Asking a backend for it has no effect.
 type Script struct {
-	// Body is that of a strict async function. It sees params, and api.<tool>(args) for the backend's
-	// tools in their own spelling. It cannot call another script.
+	// Body of a composite is that of a strict async function. It sees params, and api.<tool>(args) for
+	// the backend's tools in their own spelling. It cannot call another script.
 	Body string
 	// Params is a JSON object.
 	Params   json.RawMessage
 	Timeout  time.Duration
 	MaxCalls int
+	// Mapping says that Body is an ordinary script, with Params as its input. It can call the caller's read
+	// tools of any backend, but no other mapping, and its calls have [Call.NoRetry].
+	Mapping bool
+	// Finish, if set, turns the script's value or failure into the tool's.
+	Finish func(result Result, failure *Error) (Result, *Error)
 }
 
 // Source is the text to give to runtime.Prepare. Lines keep their numbers.
 func (s Script) Source() string {
+	if s.Mapping {
+		return s.Body
+	}
 	return `return (async (params, api) => { "use strict"; { ` + s.Body + "\n} })" +
 		`(input, new Proxy({}, { get: (_, name) => toolmesh["` + ScriptCallPrefix + `" + String(name)] }))`
 }

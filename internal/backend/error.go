@@ -15,12 +15,17 @@ const (
 	CodeToolFailed       = "tool_failed"
 	CodeResponseTooLarge = "response_too_large"
 	CodeOutcomeUnknown   = "outcome_unknown"
+	CodeAuthRequired     = "auth_required"
+	CodeApprovalExpired  = "approval_expired"
+	CodeStoreUnavailable = "store_unavailable"
 )
 
 // Error is a failed call.
 type Error struct {
 	Code    string
 	Message string
+	// Detail is what only an admin is told, such as a child's stderr or an internal address.
+	Detail string
 	// HTTPStatus, ProviderCode and RetryAfter (seconds) are zero where unknown.
 	HTTPStatus   int
 	ProviderCode string

@@ -41,6 +41,7 @@ func (m masked) Call(ctx context.Context, call backend.Call) (backend.Result, er
 			failure = *known
 		}
 		failure.Message = m.secrets.Message(failure.Message)
+		failure.Detail = m.secrets.Message(failure.Detail)
 		failure.ProviderCode = m.secrets.Message(failure.ProviderCode)
 		return backend.Result{}, &failure
 	}

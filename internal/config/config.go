@@ -10,6 +10,8 @@ type Config struct {
 	Path     string
 	Backends []Backend
 	Limits   Limits
+	Hosting
+	Publish []Publication
 	// LearnTypes lets discovery show return types that it observed in results.
 	LearnTypes bool
 	// Warnings name what was skipped or ignored, each with its file and line.
@@ -26,6 +28,9 @@ const (
 	SSE    Transport = "sse"
 	Folder Transport = "folder"
 	REST   Transport = "rest"
+	WebMCP Transport = "webmcp"
+	// Connector is that of the entries under connectors.
+	Connector Transport = "connector"
 )
 
 // Backend is one entry under backends. Two equal values describe the same connection.
@@ -47,7 +52,10 @@ type Backend struct {
 	// Path is a folder backend's root. Empty means the embedded manual.
 	Path string
 
-	API API
+	API       API
+	Page      Page
+	Connector ConnectorSpec
+	Account   Account
 
 	// Hint is the operator's advice to the model on using this backend.
 	Hint string
@@ -57,6 +65,8 @@ type Backend struct {
 	ExposeTools []string
 	// Access overrides access classes, by the tool's own name or "*" for all.
 	Access map[string]string
+	// Pin sets arguments, by name.
+	Pin map[string]Pin
 
 	MaxConcurrent int
 	CallTimeout   time.Duration

@@ -8,12 +8,12 @@ import (
 )
 
 var (
-	commonKeys = []string{
+	commonKeys = append([]string{
 		"name", "transport", "disabled", "hint", "include_tools", "expose_tools", "access",
 		"max_concurrent", "call_timeout", "max_result", "start_timeout", "refresh",
 		"env", "credentials", "options", "health_check",
-		"per_user", "pin", "user_credentials", "hint_required_for",
-	}
+		"pin", "hint_required_for",
+	}, accountKeys...)
 	optionKeys      = []string{"timeout", "max_response_size", "streaming_timeout", "blob_ttl"}
 	healthCheckKeys = []string{"interval", "degrade_after", "warn_before", "auth_expires_at", "enabled"}
 	accessClasses   = []string{"read", "write", "dangerous", "admin"}
@@ -56,12 +56,14 @@ func (r *reader) readEntry(n *node, limits Limits) *entry {
 	e.disabled = r.boolean(n.get("disabled"), false)
 	e.readName()
 	e.readTools()
+	e.readPins()
 	e.readBounds()
 	e.refuseUnenforced()
 	e.readClientKeys()
 	if t, ok := e.transport(); ok {
 		e.backend.Transport = t.name
 		t.read(e)
+		e.readAccount()
 		applies := slices.Concat(commonKeys, t.keys)
 		for _, child := range n.children {
 			if slices.Contains(keys, child.key) && !slices.Contains(applies, child.key) && !child.blank() {
@@ -173,15 +175,6 @@ func (e *entry) readBounds() {
 // refuseUnenforced fails closed on the keys that restrict a backend in a way this version cannot.
 func (e *entry) refuseUnenforced() {
 	const format = "%q is unsupported by this version, and without it %s; remove the key to accept that"
-	if n := e.node.get("per_user"); e.boolean(n, false) {
-		e.refuse(n, format, n.key, "all callers would share one identity")
-	}
-	if n := e.node.get("user_credentials"); !n.blank() {
-		e.refuse(n, format, n.key, "all callers would share one identity")
-	}
-	if n := e.node.get("pin"); !n.blank() {
-		e.refuse(n, format, n.key, "the model could choose the pinned arguments")
-	}
 	if n := e.node.get("hint_required_for"); !n.blank() {
 		e.refuse(n, format, n.key, "the model could call those tools before reading the hint")
 	}

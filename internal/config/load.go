@@ -22,8 +22,8 @@ const (
 
 var (
 	// settingKeys may also stand in a client's file.
-	settingKeys = []string{"limits", "discovery", "secrets_file", "auth", "roles"}
-	topKeys     = slices.Concat([]string{"backends"}, settingKeys, []string{"store", "public_url", "connectors", "$schema"})
+	settingKeys = append([]string{"limits", "discovery", "secrets_file", "connectors", "publish"}, hostingKeys...)
+	topKeys     = slices.Concat([]string{"backends"}, settingKeys, []string{"$schema"})
 
 	discoveryKeys = []string{"learn_types"}
 )
@@ -43,20 +43,18 @@ func Locate(flag string) string {
 // Load reads a configuration file. The path "" gives the default, which serves the manual.
 // The error lists every fault, one to a line, and quotes no value.
 func Load(path string) (*Config, error) {
-	for _, name := range []string{"SANDMESH_API_KEY", "TOOLMESH_API_KEY"} {
-		if os.Getenv(name) != "" {
-			return nil, fmt.Errorf("%s is unsupported by this version, so callers would not be asked for the key; unset it to serve this machine without authentication", name)
-		}
-	}
 	if path == "" {
-		limits := DefaultLimits()
-		return &Config{Backends: []Backend{manual(limits)}, Limits: limits, LearnTypes: true}, nil
+		r, limits := &reader{}, DefaultLimits()
+		config := &Config{Backends: []Backend{manual(limits)}, Limits: limits, LearnTypes: true, Hosting: r.hosting(nil)}
+		return config, r.err()
 	}
 	r, root, err := open(path)
 	if err != nil {
 		return nil, err
 	}
 	config := r.config(root)
+	config.Backends = append(config.Backends, r.connectors(root.get("connectors"), config.Backends, config.Limits)...)
+	r.checkRoleBackends(root, config)
 	if err := r.err(); err != nil {
 		return nil, err
 	}
@@ -111,11 +109,8 @@ func (r *reader) settings(root *node) *Config {
 	r.checkKeys(discovery, discoveryKeys)
 	config.LearnTypes = r.boolean(discovery.get("learn_types"), true)
 	r.readSecretsFile(root.get("secrets_file"))
-	for _, key := range []string{"auth", "roles"} {
-		if n := root.get(key); n != nil {
-			r.fault(n, "%q is unsupported by this version, and ignoring it would let every caller use every tool; remove it to serve this machine without it", key)
-		}
-	}
+	config.Hosting = r.hosting(root)
+	config.Publish = r.publications(root.get("publish"))
 	return config
 }
 
@@ -142,8 +137,6 @@ func (r *reader) config(root *node) *Config {
 func (r *reader) checkTopKeys(root *node) {
 	for _, n := range r.members(root) {
 		switch {
-		case n.key == "store", n.key == "public_url", n.key == "connectors":
-			r.warn(n, "%q is unsupported by this version and is ignored", n.key)
 		case slices.Contains(topKeys, n.key), strings.HasPrefix(n.key, "x-"):
 		case slices.Contains(serverListKeys, n.key):
 			r.fault(n, `%q cannot stand beside "backends"; convert it with "sandmesh import"`, n.key)

@@ -29,9 +29,9 @@ var (
 		{Stdio, []string{"command", "args", "cwd", "env_file", "credential_env"}, (*entry).readStdio},
 		{HTTP, remoteKeys, (*entry).readRemote},
 		{SSE, remoteKeys, (*entry).readRemote},
-		{Folder, []string{"path", "url"}, (*entry).readFolder},
+		{Folder, folderKeys, (*entry).readFolder},
 		{REST, restKeys, (*entry).readREST},
-		{"webmcp", []string{"url"}, (*entry).refuseTransport},
+		{WebMCP, pageKeys, (*entry).readPage},
 		{"ssh", []string{"commands", "ssh"}, (*entry).refuseTransport},
 		{"ws", []string{"url", "headers"}, (*entry).refuseTransport},
 	}
@@ -75,7 +75,7 @@ func (e *entry) transport() (transport, bool) {
 
 func (e *entry) refuseTransport() {
 	e.checkKeys(e.node.get("ssh"), sshKeys)
-	e.refuse(e.node, "transport %q is unsupported by this version, which has stdio, http, sse, rest and folder", e.backend.Transport)
+	e.refuse(e.node, "transport %q is unsupported by this version, which has stdio, http, sse, rest, webmcp and folder", e.backend.Transport)
 }
 
 func (e *entry) readStdio() {
@@ -188,14 +188,4 @@ func (e *entry) readURL(n *node) *url.URL {
 		e.flaw(n, message)
 	}
 	return nil
-}
-
-func (e *entry) readFolder() {
-	e.readURL(e.node.get("url"))
-	if e.backend.Name == manualName && e.node.get("path") == nil {
-		return
-	}
-	if path := e.needed(e.require("path")); path != "" {
-		e.backend.Path = resolvePath(e.base, path)
-	}
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/catalog"
+	"github.com/sandmesh/sandmesh/internal/policy"
+	"github.com/sandmesh/sandmesh/runtime"
 )
 
 // A client that starts Sandmesh may ask before any backend has answered. For so long after the start
@@ -25,12 +27,16 @@ const (
 type scope struct {
 	*catalog.Snapshot
 	caller caller.Caller
+	rights policy.Rights
 	view   index.View
 }
 
 // scopeFor must be followed by Release.
 func (g *Gateway) scopeFor(who caller.Caller) *scope {
-	s := &scope{Snapshot: g.catalog.Acquire(), caller: who}
+	s := &scope{Snapshot: g.catalog.Acquire(), caller: who, rights: g.Rights(who)}
+	if !s.rights.Unrestricted() {
+		s.view.Allow = s.rights.Allows
+	}
 	if g.config.Load().LearnTypes {
 		s.view.Observed = func(tool *index.Tool) json.RawMessage { return g.observed.Schema(who.User, tool.Name) }
 	}
@@ -135,7 +141,7 @@ func (g *Gateway) Describe(ctx context.Context, who caller.Caller, name string) 
 	defer s.Release()
 	tool, ok := s.lookup(name)
 	if !ok {
-		return Description{}, Refuse(NotFound, "%s", s.explainUnknown(name))
+		return Description{}, &Refusal{Reason: NotFound, Message: s.explainUnknown(name), code: runtime.UnknownTool}
 	}
 	return s.describe(tool), nil
 }

@@ -10,9 +10,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/arguments"
+	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/catalog"
 	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/observed"
+	"github.com/sandmesh/sandmesh/internal/policy"
 	"github.com/sandmesh/sandmesh/runtime"
 )
 
@@ -67,12 +69,11 @@ func (g *Gateway) Changed() <-chan struct{} { return g.catalog.Changed() }
 // Draining says that no more runs are taken.
 func (g *Gateway) Draining() bool { return g.admission.isClosed() }
 
-// Backends reports each backend's state.
-func (g *Gateway) Backends() []catalog.Status {
-	snapshot := g.catalog.Acquire()
-	defer snapshot.Release()
-	return snapshot.Statuses()
-}
+// Config is the configuration in force. It must not be changed.
+func (g *Gateway) Config() *config.Config { return g.config.Load() }
+
+// Rights are the caller's under the configuration in force.
+func (g *Gateway) Rights(who caller.Caller) policy.Rights { return policy.For(g.Config(), who) }
 
 // Drain refuses new runs and waits for the others. When ctx ends it cancels them, and waits only
 // for their writes to be settled.

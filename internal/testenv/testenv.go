@@ -3,6 +3,7 @@ package testenv
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
@@ -42,4 +43,20 @@ func Data(t testing.TB, name string) string {
 		t.Skipf("evaluation data is absent: %v", err)
 	}
 	return path
+}
+
+// SystemProgram returns the path of the first of these programs that is installed. Without any the test
+// is skipped, unless SANDMESH_REQUIRE_SYSTEM is set, as it is by .ci/run, which installs them.
+func SystemProgram(t testing.TB, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	if os.Getenv("SANDMESH_REQUIRE_SYSTEM") != "" {
+		t.Fatalf("%s is not installed", names[0])
+	}
+	t.Skipf("%s is not installed; .ci/run installs it", names[0])
+	return ""
 }

@@ -1,0 +1,3 @@
+package httpapi
+
+func (a *api) connectorRoutes() []route { return nil }

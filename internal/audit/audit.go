@@ -1,0 +1,4 @@
+package audit
+
+// Log writes and reads the trail.
+type Log struct{}

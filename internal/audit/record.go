@@ -1,0 +1,56 @@
+// Package audit keeps the trail of runs, calls and decisions.
+package audit
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Run is one run. A later record with the same ID replaces it.
+type Run struct {
+	ID      string    `json:"id"`
+	User    string    `json:"user"`
+	Started time.Time `json:"started_at"`
+	// Status is running, ok, error or approval_required. Code is the error's.
+	Status      string `json:"status"`
+	Code        string `json:"code,omitempty"`
+	DurationMS  int64  `json:"duration_ms"`
+	Fuel        int64  `json:"fuel"`
+	MemoryBytes int64  `json:"memory_bytes"`
+	CallCount   int    `json:"call_count"`
+	// Script and Message, the error's, are stored sealed, and are left out of lists and the stream.
+	Script  string `json:"script,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Recording, if any, is what a replay needs. It is stored sealed.
+	Recording []byte `json:"-"`
+}
+
+// Call is one tool call. A later record with the same Run and Place replaces it.
+type Call struct {
+	Run string `json:"run"`
+	// Place counts a run's calls from 0, in the order in which they were made.
+	Place   int       `json:"place"`
+	User    string    `json:"user"`
+	Tool    string    `json:"tool"`
+	Via     string    `json:"via,omitempty"`
+	Access  string    `json:"access,omitempty"`
+	Started time.Time `json:"started_at"`
+	// Status is sent (a write with no outcome so far), ok, error, cancelled, outcome_unknown or approval_required.
+	Status      string `json:"status"`
+	Code        string `json:"code,omitempty"`
+	DurationMS  int64  `json:"duration_ms"`
+	ResultBytes int64  `json:"result_bytes"`
+	// Arguments are abridged. They are stored sealed, with the values of secret-looking keys masked.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+}
+
+// Event is something that a person did outside a run, such as a decision or the change of a credential.
+type Event struct {
+	Time time.Time `json:"time"`
+	User string    `json:"user"`
+	// Action is a fixed word, such as approve, deny or credential_set.
+	Action string `json:"action"`
+	// Subject is what it was done to. It holds no secret.
+	Subject string `json:"subject"`
+	Run     string `json:"run,omitempty"`
+}

@@ -1,0 +1,2 @@
+// Package auth finds out who sent a request.
+package auth

@@ -1,0 +1,108 @@
+package config
+
+import "time"
+
+// Hosting holds the settings for serving other people.
+type Hosting struct {
+	// PublicURL is the address under which callers reach Sandmesh, without a final slash. It may be empty.
+	PublicURL string
+	// Auth is nil where callers are not authenticated.
+	Auth *Auth
+	// Roles is nil without a roles section. Every caller may then use every tool.
+	Roles map[string]Role
+	// Store is a PostgreSQL URL, which may hold a password, or empty for SQLite in the data folder.
+	Store     string
+	TLS       TLS
+	Audit     Audit
+	Approvals Approvals
+}
+
+// Auth says how callers prove who they are.
+type Auth struct {
+	Keys []Key
+	OIDC *OIDC
+}
+
+// Key is an API key's hash and the identity that it gives.
+type Key struct {
+	User, Email, Name string
+	SHA256            [32]byte
+	Roles             []string
+}
+
+// OIDC describes the bearer tokens that are accepted.
+type OIDC struct {
+	Issuer, Audience      string
+	Scopes                []string
+	UserClaim, RolesClaim string
+	RoleMap               map[string][]string
+	// ClientID is the public client as which the console signs in. It may be empty.
+	ClientID string
+}
+
+// TLS holds the paths of a certificate and its key, or nothing.
+type TLS struct{ Cert, Key string }
+
+// Role gives rights. A pattern is "*" or "<backend>/<tool>", where * stands for any text within one part.
+type Role struct {
+	Allow, Deny []string
+	// Access, unless nil, narrows Allow to these classes.
+	Access, DenyAccess     []string
+	Approve, ApproveAccess []string
+	// SeparateApprover says that somebody else must decide on the calls that this role holds.
+	SeparateApprover bool
+	// Approver lists the patterns of the calls that the role may decide on.
+	Approver       []string
+	Auditor, Admin bool
+	// Limits lowers the server's where a field is not zero.
+	Limits Limits
+	Rate   Rate
+}
+
+// Rate allows so many requests in each period. The zero value is no limit.
+type Rate struct {
+	Requests int
+	Per      time.Duration
+}
+
+// Audit configures the trail.
+type Audit struct {
+	Retention time.Duration
+	// Stream is "stdout", "stderr", the path of a file, or empty for none.
+	Stream string
+	// Full keeps what a replay needs, results included.
+	Full bool
+}
+
+// Approvals bounds pauses.
+type Approvals struct {
+	// Expiry counts from the pause.
+	Expiry time.Duration
+	// MaxPaused is for each user, and Journal, in bytes, for each run.
+	MaxPaused int
+	Journal   int64
+}
+
+// DefaultHosting returns the settings that hold where the configuration has none.
+func DefaultHosting() Hosting {
+	return Hosting{
+		Audit:     Audit{Retention: 30 * 24 * time.Hour},
+		Approvals: Approvals{Expiry: 24 * time.Hour, MaxPaused: 20, Journal: 16 << 20},
+	}
+}
+
+// hostingKeys may also stand in a client's file.
+var hostingKeys = []string{"auth", "roles", "store", "public_url", "tls", "audit", "approvals"}
+
+// hosting also runs for the default configuration, with a nil root.
+func (r *reader) hosting(root *node) Hosting {
+	for _, key := range hostingKeys {
+		if n := root.get(key); n != nil {
+			r.fault(n, "%q is unsupported by this version", key)
+		}
+	}
+	return DefaultHosting()
+}
+
+// checkRoleBackends runs when all backends are known.
+func (r *reader) checkRoleBackends(*node, *Config) {}

@@ -1,0 +1,61 @@
+package gateway
+
+import (
+	"context"
+
+	"github.com/sandmesh/sandmesh/index"
+	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/caller"
+	"github.com/sandmesh/sandmesh/internal/catalog"
+	"github.com/sandmesh/sandmesh/internal/config"
+)
+
+// Backends reports each backend's state. Only an admin sees errors, warnings, and backends without a tool of theirs.
+func (g *Gateway) Backends(who caller.Caller) []catalog.Status {
+	s := g.scopeFor(who)
+	defer s.Release()
+	if s.rights.Admin {
+		return s.Statuses()
+	}
+	counts := map[string]int{}
+	for tool := range s.Index().Tools() {
+		if s.rights.Allows(tool) {
+			counts[tool.Backend]++
+		}
+	}
+	var visible []catalog.Status
+	for _, status := range s.Statuses() {
+		if counts[status.Name] > 0 || (status.Tools == 0 && s.rights.MaySee(status.Name)) {
+			visible = append(visible, catalog.Status{Name: status.Name, Transport: status.Transport, State: status.State, Tools: counts[status.Name]})
+		}
+	}
+	return visible
+}
+
+// BackendTools returns a backend's entry and those of its tools that the caller may use. It waits for one
+// that is loading. A backend in which the caller has no tools does not exist.
+func (g *Gateway) BackendTools(ctx context.Context, who caller.Caller, name string) (spec config.Backend, tools []Description, _ *Refusal) {
+	ctx, cancel := context.WithTimeout(ctx, emptyStartupWait)
+	defer cancel()
+	s := g.awaitScope(ctx, who, func(s *scope) bool {
+		owner, found := s.unreadyOwner(index.Prefix(name))
+		return !found || owner.State != backend.Loading
+	})
+	defer s.Release()
+	for tool := range s.Index().Tools() {
+		if tool.Backend == name && s.rights.Allows(tool) {
+			tools = append(tools, s.describe(tool))
+		}
+	}
+	if len(tools) == 0 {
+		return spec, nil, Refuse(NotFound, "there is no backend %.200q with tools that you may use", name)
+	}
+	return s.Route(name).Spec, tools, nil
+}
+
+// Catalog returns every tool, whatever the roles say. It is for the operator's own commands.
+func (g *Gateway) Catalog() *index.Index {
+	snapshot := g.catalog.Acquire()
+	defer snapshot.Release()
+	return snapshot.Index()
+}

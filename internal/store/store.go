@@ -1,0 +1,141 @@
+// Package store keeps what outlives a process: the audit trail, users' secrets and paused runs.
+// It runs on SQLite or PostgreSQL. It stores what it is given; callers seal what is secret.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Store is safe for concurrent use, also by several processes. Any error but those below means that
+// the database could not be used; no method waits for it for more than a few seconds.
+type Store interface {
+	Secrets
+	Pauses
+	Ping(ctx context.Context) error
+	Close() error
+}
+
+// The errors that callers act on.
+var (
+	ErrNotFound = errors.New("there is no such record")
+	// ErrConflict says that the record is not in the state that the change needs.
+	ErrConflict = errors.New("the record has changed")
+	ErrTooMany  = errors.New("the user has too many paused runs")
+)
+
+// SecretKey names one secret. User is empty for the operator's own.
+type SecretKey struct{ User, Backend, Kind string }
+
+// Secret is a sealed value.
+type Secret struct {
+	SecretKey
+	Sealed  []byte
+	Updated time.Time
+	// Expires, unless zero, is when the secret stops existing.
+	Expires time.Time
+}
+
+// Secrets holds credentials, tokens, and sign-ins in progress.
+type Secrets interface {
+	// PutSecret creates or replaces a secret, and sets Updated.
+	PutSecret(ctx context.Context, secret Secret) error
+	Secret(ctx context.Context, key SecretKey) (Secret, error)
+	// DeleteSecret gives [ErrNotFound] to all but one of several callers, so that a secret can be single-use.
+	DeleteSecret(ctx context.Context, key SecretKey) error
+	// UserSecrets lists one user's, and BackendSecrets one backend's, or all for "". Both give the oldest first.
+	UserSecrets(ctx context.Context, user string) ([]Secret, error)
+	BackendSecrets(ctx context.Context, backend string) ([]Secret, error)
+	// Lock waits until no other goroutine or process holds name. The lock of a dead process ends within seconds.
+	// The holder may use the store, however many others wait.
+	Lock(ctx context.Context, name string) (unlock func(), err error)
+}
+
+// RunState is where a run stands that has paused at least once.
+type RunState string
+
+// The states.
+const (
+	Waiting  RunState = "waiting"
+	Running  RunState = "running"
+	Finished RunState = "finished"
+)
+
+// PausedRun is a run that has paused at least once. It does not exist after Expires.
+type PausedRun struct {
+	ID, User string
+	State    RunState
+	// Epoch counts the claims. Each change names the epoch that it holds, which shuts out earlier holders.
+	Epoch int64
+	// Abandoned says that the state is [Running] and the lease has lapsed, by the database's clock.
+	Abandoned bool
+	// Answer is the last one that was given, sealed.
+	Answer  []byte
+	Expires time.Time
+}
+
+// Decision is an approval's state.
+type Decision string
+
+// The decisions.
+const (
+	Pending  Decision = "pending"
+	Approved Decision = "approved"
+	Denied   Decision = "denied"
+)
+
+// Approval is the question whether one call may be sent. It exists as long as its run does.
+type Approval struct {
+	ID, Run, User string
+	// Name is the tool's in scripts; Backend and Tool are as role patterns spell them.
+	Name, Backend, Tool string
+	// Separate says that the run's owner may not decide.
+	Separate bool
+	// Details are sealed.
+	Details []byte
+
+	Decision Decision
+	// ForRun says that the decision holds for all calls of the tool in this run.
+	ForRun           bool
+	DecidedBy        string
+	Created, Expires time.Time
+}
+
+// Progress is one atomic change to a paused run.
+type Progress struct {
+	Run   string
+	Epoch int64
+	State RunState
+	// Lease is renewed from now if State is [Running].
+	Lease time.Duration
+	// Chunk, unless empty, is added to the journal. State [Finished] deletes the journal.
+	Chunk []byte
+	// Approvals are added as [Pending]. State [Finished] deletes those that are still pending.
+	Approvals []Approval
+	// Answer and Expires replace the run's unless they are zero.
+	Answer  []byte
+	Expires time.Time
+}
+
+// Pauses holds paused runs, their journals and their approvals. Changes are durable when they return.
+type Pauses interface {
+	// Pause stores a run's first pause, at epoch 0. A user can have most runs that are not [Finished]. At that
+	// number the oldest [Waiting] one whose approvals are all denied or expired makes room, or else it is [ErrTooMany].
+	Pause(ctx context.Context, user string, first Progress, most int) error
+	PausedRun(ctx context.Context, id string) (PausedRun, error)
+	// Claim makes a waiting or abandoned run that is still at epoch [Running], at epoch+1, and returns
+	// its journal's chunks in order. Otherwise it gives [ErrConflict].
+	Claim(ctx context.Context, id string, epoch int64, lease time.Duration) (journal [][]byte, err error)
+	// Advance gives [ErrConflict] unless the run is [Running] at the change's epoch.
+	Advance(ctx context.Context, change Progress) error
+
+	Approval(ctx context.Context, id string) (Approval, error)
+	// RunApprovals lists all of one run's, in the order in which they were added.
+	RunApprovals(ctx context.Context, run string) ([]Approval, error)
+	// PendingApprovals lists those that are pending and have not expired, in that order, without Details.
+	PendingApprovals(ctx context.Context) ([]Approval, error)
+	// Decide settles a pending approval that has not expired, or gives [ErrConflict]. With forRun it
+	// settles, in the same step, the run's other such approvals of the same tool.
+	Decide(ctx context.Context, id string, decision Decision, forRun bool, by string) error
+}
