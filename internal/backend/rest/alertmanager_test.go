@@ -3,7 +3,6 @@ package rest_test
 import (
 	"bufio"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -14,15 +13,7 @@ import (
 
 // startAlertmanager runs a real Alertmanager on a free loopback port, without clustering, and returns its address.
 func startAlertmanager(t *testing.T) string {
-	const name = "prometheus-alertmanager"
-	program, err := exec.LookPath(name)
-	// make test cannot install a system package, so only CI insists on it.
-	if err != nil && os.Getenv("SANDMESH_REQUIRE_ALERTMANAGER") == "" {
-		t.Skipf("%s is not installed; .ci/run installs it", name)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	program := testenv.SystemProgram(t, "prometheus-alertmanager")
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "am.yml"), "{route: {receiver: none}, receivers: [{name: none}]}")
 	cmd := exec.CommandContext(t.Context(), program, "--config.file=am.yml", "--storage.path=data", "--web.listen-address=127.0.0.1:0", "--cluster.listen-address=")
