@@ -3,13 +3,20 @@ package httpcall
 
 import (
 	"cmp"
+	"context"
 	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/propagation"
 )
+
+// UserAgent is sent unless the operator sets another.
+const UserAgent = "sandmesh"
 
 // MaxRedirects is how many redirects one request may follow.
 const MaxRedirects = 5
@@ -31,6 +38,14 @@ func NewTransport() *http.Transport {
 		// All requests share one HTTP/2 connection, so its silent death has to be noticed.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 	}
+}
+
+// NewHeader returns the headers that every upstream request starts with: who sends it and, if tracing is on, ctx's trace.
+func NewHeader(ctx context.Context) http.Header {
+	header := http.Header{"User-Agent": {UserAgent}}
+	otel.GetTextMapPropagator().Inject(ctx, propagation.HeaderCarrier(header))
+	header.Del("Baggage") // It is the caller's text, and the request carries the operator's credential.
+	return header
 }
 
 // Origin returns an address's scheme, host and port in one spelling.

@@ -132,18 +132,10 @@ func (c *child) explain(err error) error {
 		err = ended
 	}
 	if output := c.tap.output.lastLines(); output != "" {
-		return &explainedError{cause: err, output: output}
+		return &privateError{"the server's process failed", fmt.Errorf("%w; its last output: %s", err, output)}
 	}
 	return err
 }
-
-// explainedError adds a child's last output to the reason why it cannot be used.
-type explainedError struct {
-	cause  error
-	output string
-}
-
-func (e *explainedError) Error() string { return e.cause.Error() + "; its last output: " + e.output }
 
 // allClosed waits at most limit for all of the channels.
 func allClosed(limit time.Duration, channels ...<-chan struct{}) bool {

@@ -29,7 +29,11 @@ type link interface {
 func (s *server) dialConfigured(t *tap) (link, error) {
 	switch s.spec.Transport {
 	case config.Stdio:
-		return startChild(s.spec, t)
+		child, err := startChild(s.spec, t)
+		if err != nil {
+			return nil, &privateError{"the server's process could not be started", err}
+		}
+		return child, nil
 	case config.HTTP, config.SSE:
 		return newHTTPLink(s.spec, t, s.spec.Transport == config.SSE)
 	default:

@@ -34,6 +34,14 @@ func (e *wireError) Error() string        { return e.cause.Error() }
 func (e *wireError) Unwrap() error        { return e.cause }
 func (e *wireError) Is(target error) bool { return errors.Is(errRejected, target) }
 
+// privateError is a failure whose text shows the operator's machine or network. Callers get only summary.
+type privateError struct {
+	summary string
+	cause   error
+}
+
+func (e *privateError) Error() string { return e.cause.Error() }
+
 type tooLargeError struct {
 	size, limit int64
 	endless     bool
@@ -111,10 +119,24 @@ func (s *server) callError(ctx context.Context, err error) *backend.Error {
 	case errors.Is(err, context.Canceled):
 		failure.Message = "the call was cancelled"
 	}
+	if summary := publicSummary(err); summary != "" && failure.Message == s.describe(err) {
+		failure.Message, failure.Detail = summary, failure.Message
+	}
 	if unsent {
 		failure.Message = "the call was not carried out: " + failure.Message
 	}
 	return failure
+}
+
+// publicSummary returns what stands in for an error that only admins may read, or "".
+func publicSummary(err error) string {
+	if private, ok := errors.AsType[*privateError](err); ok {
+		return private.summary
+	}
+	if status, ok := errors.AsType[*statusError](err); ok && status.code/100 == 3 {
+		return "the server answered with a redirect that cannot be followed"
+	}
+	return ""
 }
 
 func (s *server) applyServerError(failure *backend.Error, rpc *jsonrpc.Error) {

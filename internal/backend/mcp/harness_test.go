@@ -210,5 +210,5 @@ func wantError(t *testing.T, got *backend.Error, code string, unanswered bool, p
 	if got.Code != code || got.Unanswered != unanswered {
 		t.Errorf("got %+v, want the code %s and Unanswered %t", *got, code, unanswered)
 	}
-	wantText(t, got.Message, parts...)
+	wantText(t, got.Message+"\n"+got.Detail, parts...)
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -104,7 +105,7 @@ func (l *httpLink) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	if resuming && ex != nil {
 		// The call was delivered long ago, whatever this request's status says.
-		ex.fail(&wireError{fmt.Errorf("%w before it answered: %s", errConnectionLost, err.Error())})
+		ex.fail(&wireError{&privateError{errConnectionLost.Error(), fmt.Errorf("%w before it answered: %w", errConnectionLost, err)}})
 	}
 	return nil, &wireError{err}
 }
@@ -123,7 +124,8 @@ func outgoingMessage(req *http.Request) jsonrpc.Message {
 // send makes one HTTP request, to the configured origin only.
 func (l *httpLink) send(req *http.Request, ex *exchange) (*http.Response, error) {
 	if httpcall.Origin(req.URL) != httpcall.Origin(l.endpoint) {
-		return nil, fmt.Errorf("the server points to another origin, %s, and nothing is sent there; if you trust it, put it in url", httpcall.Origin(req.URL))
+		return nil, &privateError{"the server points to another origin, and nothing is sent there",
+			fmt.Errorf("the server points to another origin, %s, and nothing is sent there; if you trust it, put it in url", httpcall.Origin(req.URL))}
 	}
 	ctx, cancel := context.WithCancel(l.open)
 	unwatch := context.AfterFunc(req.Context(), func() {
@@ -138,6 +140,7 @@ func (l *httpLink) send(req *http.Request, ex *exchange) (*http.Response, error)
 	}
 
 	out := req.Clone(ctx)
+	maps.Copy(out.Header, httpcall.NewHeader(req.Context()))
 	l.setHeaders(out)
 	if ex != nil && req.Body != nil {
 		// Without GetBody, net/http cannot repeat the request on its own.
@@ -146,14 +149,13 @@ func (l *httpLink) send(req *http.Request, ex *exchange) (*http.Response, error)
 	resp, err := l.base.RoundTrip(out)
 	if err != nil {
 		release()
-		return nil, fmt.Errorf("the request to %s failed: %s", l.endpoint.Host, err.Error())
+		return nil, &privateError{"the server could not be reached or gave no answer", fmt.Errorf("the request to %s failed: %w", l.endpoint.Host, err)}
 	}
 	resp.Body = &releasingBody{ReadCloser: resp.Body, release: release}
 	return resp, nil
 }
 
 func (l *httpLink) setHeaders(req *http.Request) {
-	req.Header.Set("User-Agent", "sandmesh")
 	req.Header.Del("Referer") // After a redirect it would hold the query.
 	if user := l.endpoint.User; user != nil {
 		password, _ := user.Password()
@@ -195,7 +197,7 @@ func (l *httpLink) receive(req *http.Request, resp *http.Response, ex *exchange,
 			l.tap.abandon(f, ex)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("reading the answer: %s", err.Error())
+			return nil, &privateError{"the server's answer broke off", fmt.Errorf("reading the answer: %w", err)}
 		}
 	}
 	msg, _ := l.tap.admit(f)

@@ -262,7 +262,8 @@ func (r *renewer) get(ctx context.Context, rejected *grant) (*grant, *backend.Er
 		return r.current, nil
 	case r.failedAt.After(asked):
 		// Repeating a wrong password for each waiting call could lock the account.
-		return nil, r.failure
+		shared := *r.failure
+		return nil, &shared
 	}
 	var failure *backend.Error
 	if r.current, failure = r.obtain(ctx); failure == nil {
@@ -270,7 +271,7 @@ func (r *renewer) get(ctx context.Context, rejected *grant) (*grant, *backend.Er
 	}
 	failure = notSignedIn(failure)
 	if !errors.Is(ctx.Err(), context.Canceled) {
-		r.failure, r.failedAt = failure, time.Now()
+		r.failure, r.failedAt = new(*failure), time.Now()
 	}
 	return nil, failure
 }

@@ -18,6 +18,8 @@ type fetched struct {
 	*page
 	raw  json.RawMessage
 	args arguments
+	// user asked for it, and alone can follow its links.
+	user string
 }
 
 func (s *service) call(ctx context.Context, op *api.Operation, call backend.Call) (backend.Result, *backend.Error) {
@@ -68,17 +70,18 @@ func (s *service) fetch(ctx context.Context, op *api.Operation, call backend.Cal
 	}
 	req, failure := newRequest(op, args, files)
 	if failure == nil {
-		failure = s.followLink(op, args, req)
+		failure = s.followLink(op, args, req, call.Caller.User)
 	}
 	if failure != nil {
 		return fetched{}, failure
 	}
+	req.noRetry = call.NoRetry
 	got, failure := s.perform(ctx, op, req)
 	if failure != nil {
 		return fetched{}, failure
 	}
 	p, failure := s.open(op, got)
-	return fetched{p, call.Args, args}, failure
+	return fetched{p, call.Args, args, call.Caller.User}, failure
 }
 
 // gather joins as many pages as the operation asks for, and says what is left.

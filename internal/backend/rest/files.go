@@ -84,7 +84,7 @@ func (s *service) download(ctx context.Context, address string, limit int64) (fi
 	if err != nil || req.URL.Scheme != "http" && req.URL.Scheme != "https" {
 		return file{}, errors.New("want an attachment's id, or a URL that starts with http:// or https://")
 	}
-	req.Header.Set("User-Agent", userAgent)
+	req.Header.Set("User-Agent", httpcall.UserAgent)
 	if err := s.mayDownload(req, nil); err != nil {
 		return file{}, err
 	}

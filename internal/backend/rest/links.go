@@ -17,6 +17,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/document"
+	"github.com/sandmesh/sandmesh/internal/jsontext"
 )
 
 var (
@@ -66,7 +67,7 @@ func (s *service) followingLink(op *api.Operation, current fetched) continuation
 	if hide := s.secrets.hide(); hide.Text(target) != target {
 		rest.next = nil
 	} else if rest.next == nil && sealable {
-		rest.next = current.with(op.Paging.Position, stringValue(s.seal(op, target)).Raw)
+		rest.next = current.with(op.Paging.Position, stringValue(s.seal(op, target, current.user)).Raw)
 	}
 	return rest
 }
@@ -99,15 +100,16 @@ func asArguments(op *api.Operation, current fetched, wanted url.Values) json.Raw
 	return object.JSON()
 }
 
-func (s *service) seal(op *api.Operation, target string) string {
+func (s *service) seal(op *api.Operation, target, user string) string {
 	const macBytes = 16
 	mac := hmac.New(sha256.New, linkKey)
-	mac.Write([]byte(s.spec.Name + "\n" + op.Tool.Tool + "\n" + target))
+	mac.Write(jsontext.Marshal([]string{s.spec.Name, op.Tool.Tool, user}))
+	mac.Write([]byte(target))
 	return base64.RawURLEncoding.EncodeToString([]byte(target)) + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:macBytes])
 }
 
 // followLink sends a request where its sealed link leads, if it has one.
-func (s *service) followLink(op *api.Operation, args arguments, req *request) *backend.Error {
+func (s *service) followLink(op *api.Operation, args arguments, req *request, user string) *backend.Error {
 	if op.Paging == nil || op.Paging.Strategy != api.ByLink || !args[op.Paging.Position].Exists() {
 		return nil
 	}
@@ -115,8 +117,8 @@ func (s *service) followLink(op *api.Operation, args arguments, req *request) *b
 	encoded, _, _ := strings.Cut(sealed, ".")
 	target, _ := base64.RawURLEncoding.DecodeString(encoded) // The seal is checked next.
 	link, err := url.ParseRequestURI(string(target))
-	if err != nil || !hmac.Equal([]byte(sealed), []byte(s.seal(op, string(target)))) {
-		return invalid("%q must be a value that toolmesh.meta(result).next gave for this tool since the gateway started; begin again without it", op.Paging.Position)
+	if err != nil || !hmac.Equal([]byte(sealed), []byte(s.seal(op, string(target), user))) {
+		return invalid("%q must be a value that toolmesh.meta(result).next gave you for this tool since the gateway started; begin again without it", op.Paging.Position)
 	}
 	req.url.Path, req.url.RawPath, req.url.RawQuery = link.Path, link.RawPath, link.RawQuery
 	return nil

@@ -49,7 +49,7 @@ func (r *credentialReader) oauth(scheme *api.OAuth) (*renewer, error) {
 		r.secrets.addToken(fmt.Sprint("access ", endpoint, scheme.Scopes), token.AccessToken)
 		r.secrets.addToken(fmt.Sprint("refresh ", endpoint, scheme.Scopes), token.RefreshToken)
 		if token.AccessToken == "" || !httpguts.ValidHeaderFieldValue(token.AccessToken) {
-			return nil, backend.Errorf(backend.CodeUnauthorized, "%s gave no usable access token; check the token's address", endpoint.Host)
+			return nil, &backend.Error{Code: backend.CodeUnauthorized, Message: "no usable access token was given", Detail: "check the token's address, at " + endpoint.Host}
 		}
 		lifetime := defaultLifetime
 		if !token.Expiry.IsZero() {
@@ -141,7 +141,8 @@ func (s *service) tokenFailure(ctx context.Context, endpoint *url.URL, err error
 	}
 	failure.RetryAfter = httpcall.RetryAfter(refusal.Response.Header.Get("Retry-After")).Seconds()
 	words := cmp.Or(refusal.ErrorDescription, said.Description, code, http.StatusText(status))
-	failure.Message = fmt.Sprintf("%s answered HTTP %d: %s", endpoint.Host, status, s.secrets.quote(signedToken.ReplaceAllString(words, "[assertion]")))
+	failure.Message = fmt.Sprintf("the token server answered HTTP %d: %s", status, s.secrets.quote(signedToken.ReplaceAllString(words, "[assertion]")))
+	failure.Detail = "it is at " + endpoint.Host
 	return failure
 }
 

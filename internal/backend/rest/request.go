@@ -28,6 +28,8 @@ type request struct {
 	isLogin bool
 	// changes says that it is no read, whatever its method.
 	changes bool
+	// noRetry forbids repeating it after a refusal, and waiting for the rate limit.
+	noRetry bool
 }
 
 func newRequest(op *api.Operation, args arguments, files map[string]file) (*request, *backend.Error) {

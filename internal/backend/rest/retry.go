@@ -22,11 +22,16 @@ const (
 )
 
 // perform returns a successful answer. It tries again where the description asks for that, it is safe, and there is time.
-func (s *service) perform(ctx context.Context, op *api.Operation, req *request) (*answer, *backend.Error) {
-	rules := &op.Errors
+func (s *service) perform(ctx context.Context, op *api.Operation, req *request) (_ *answer, failed *backend.Error) {
+	rules, mayHaveRun := &op.Errors, false
+	defer func() {
+		if failed != nil && mayHaveRun {
+			failed.Unanswered = true
+		}
+	}()
 	for retries := 0; ; retries++ {
 		if wait := s.quota.wait(); wait > 0 && rules.RemainingHeader != "" {
-			if !hasTime(ctx, wait) || !sleep(ctx, wait) {
+			if req.noRetry || !hasTime(ctx, wait) || !sleep(ctx, wait) {
 				return nil, &backend.Error{Code: backend.CodeRateLimited, RetryAfter: math.Ceil(wait.Seconds()),
 					Message: "the call was not carried out, because the API's rate limit is used up"}
 			}
@@ -36,6 +41,8 @@ func (s *service) perform(ctx context.Context, op *api.Operation, req *request) 
 		if failure != nil {
 			return nil, failure
 		}
+		// A proxy that gave up does not know what the API did.
+		mayHaveRun = mayHaveRun || got.status == http.StatusBadGateway || got.status == http.StatusGatewayTimeout
 		wait := cmp.Or(askedWait(rules, got), backoff(rules, retries))
 		if exhausted(rules, got) {
 			s.quota.pause(wait)
@@ -43,7 +50,7 @@ func (s *service) perform(ctx context.Context, op *api.Operation, req *request) 
 		switch again := slices.Contains(rules.RetryOn, got.status); {
 		case got.succeeded() && (!again || !isRead(op.Method)): // A change that was accepted is under way.
 			return got, nil
-		case again && repeatable(op) && retries < rules.MaxRetries && hasTime(ctx, wait+time.Since(began)) && sleep(ctx, wait):
+		case again && !req.noRetry && repeatable(op) && retries < rules.MaxRetries && hasTime(ctx, wait+time.Since(began)) && sleep(ctx, wait):
 		case got.succeeded():
 			return nil, &backend.Error{Code: codeNotReady, HTTPStatus: got.status, RetryAfter: math.Ceil(wait.Seconds()),
 				Message: fmt.Sprintf("the API is still preparing its answer (HTTP %d); call again later", got.status)}

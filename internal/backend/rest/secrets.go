@@ -74,5 +74,6 @@ func (s *secrets) quote(text string) string { return redact.Clip(s.hide().Messag
 func (s *secrets) failure(failure *backend.Error) *backend.Error {
 	masked := *failure
 	masked.Message, masked.ProviderCode = s.hide().Message(failure.Message), s.quote(failure.ProviderCode)
+	masked.Detail = s.hide().Message(failure.Detail)
 	return &masked
 }

@@ -23,10 +23,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/config"
 )
 
-const (
-	userAgent    = "sandmesh"
-	maxErrorBody = 256 << 10
-)
+const maxErrorBody = 256 << 10
 
 // client is what outlives a change to the description.
 type client struct {
@@ -129,7 +126,10 @@ func (s *service) follow(ctx context.Context, first *request, grants []*grant) (
 		}
 		next, why := redirect(req, got, grants, hops)
 		if why != "" {
-			return req, nil, &backend.Error{Code: codeOf(got.status), HTTPStatus: got.status, Message: "the API answered with a redirect " + why}
+			return req, nil, &backend.Error{
+				Code: codeOf(got.status), HTTPStatus: got.status,
+				Message: "the API answered with a redirect that cannot be followed", Detail: "it redirects " + why,
+			}
 		}
 		if next == nil {
 			return req, got, nil
@@ -145,7 +145,7 @@ func (s *service) follow(ctx context.Context, first *request, grants []*grant) (
 
 func (s *service) outgoing(ctx context.Context, req *request, grants []*grant, home bool) *http.Request {
 	target := *req.url
-	out := (&http.Request{Method: req.method, URL: &target, Header: http.Header{"User-Agent": {userAgent}}}).WithContext(ctx)
+	out := (&http.Request{Method: req.method, URL: &target, Header: httpcall.NewHeader(ctx)}).WithContext(ctx)
 	if len(req.body) > 0 {
 		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(req.body)), nil }
 		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(req.body)), int64(len(req.body))
@@ -293,7 +293,10 @@ func (s *service) unreachable(ctx context.Context, address *url.URL, err error) 
 	var kind, advice string
 	switch {
 	case errors.Is(err, netguard.ErrPrivate):
-		return backend.Errorf(backend.CodeForbidden, "%s is at a private, loopback or link-local address; the operator can allow that with allow_private_url and allowed_hosts", address.Host)
+		return &backend.Error{
+			Code: backend.CodeForbidden, Detail: "the address is " + address.Host,
+			Message: "the request leads to a private, loopback or link-local address; the operator can allow that with allow_private_url and allowed_hosts",
+		}
 	case isDNS:
 		kind, advice = dnsError, "; check the backend's url"
 	case isCertificate:
@@ -305,6 +308,7 @@ func (s *service) unreachable(ctx context.Context, address *url.URL, err error) 
 	}
 	return &backend.Error{
 		Code: backend.CodeUnavailable, ProviderCode: cmp.Or(kind, protocolError),
-		Message: fmt.Sprintf("the request to %s failed: %s%s", address.Host, s.secrets.quote(err.Error()), advice),
+		Message: "the API could not be reached or gave no answer",
+		Detail:  fmt.Sprintf("the request to %s failed: %s%s", address.Host, s.secrets.quote(err.Error()), advice),
 	}
 }
