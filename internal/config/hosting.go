@@ -35,7 +35,10 @@ type OIDC struct {
 	Issuer, Audience      string
 	Scopes                []string
 	UserClaim, RolesClaim string
-	RoleMap               map[string][]string
+	// RoleMap is nil where the claim's values are role names themselves.
+	RoleMap map[string][]string
+	// DefaultRoles are given to every token.
+	DefaultRoles []string
 	// ClientID is the public client as which the console signs in. It may be empty.
 	ClientID string
 }
@@ -90,19 +93,3 @@ func DefaultHosting() Hosting {
 		Approvals: Approvals{Expiry: 24 * time.Hour, MaxPaused: 20, Journal: 16 << 20},
 	}
 }
-
-// hostingKeys may also stand in a client's file.
-var hostingKeys = []string{"auth", "roles", "store", "public_url", "tls", "audit", "approvals"}
-
-// hosting also runs for the default configuration, with a nil root.
-func (r *reader) hosting(root *node) Hosting {
-	for _, key := range hostingKeys {
-		if n := root.get(key); n != nil {
-			r.fault(n, "%q is unsupported by this version", key)
-		}
-	}
-	return DefaultHosting()
-}
-
-// checkRoleBackends runs when all backends are known.
-func (r *reader) checkRoleBackends(*node, *Config) {}

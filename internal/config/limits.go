@@ -11,6 +11,17 @@ var limitKeys = []string{
 func (r *report) limits(n *node) Limits {
 	limits := DefaultLimits()
 	r.checkKeys(n, limitKeys)
+	r.readLimits(n, &limits)
+	switch {
+	case limits.Memory > maxGuestMemory:
+		r.fault(n.get("memory"), `"memory" may be at most 4GiB, which is all that WebAssembly can address`)
+	case limits.Memory > limits.TotalMemory:
+		r.fault(n, `"memory" is above "total_memory"; lower the first or raise the second`)
+	}
+	return limits
+}
+
+func (r *report) readLimits(n *node, limits *Limits) {
 	r.whole(n.get("fuel"), &limits.Fuel, maxExact)
 	r.size(n.get("memory"), &limits.Memory)
 	r.size(n.get("total_memory"), &limits.TotalMemory)
@@ -24,11 +35,4 @@ func (r *report) limits(n *node) Limits {
 	r.size(n.get("tool_result"), &limits.ToolResult)
 	r.size(n.get("output"), &limits.Output)
 	r.count(n.get("concurrent_runs"), &limits.ConcurrentRuns)
-	switch {
-	case limits.Memory > maxGuestMemory:
-		r.fault(n.get("memory"), `"memory" may be at most 4GiB, which is all that WebAssembly can address`)
-	case limits.Memory > limits.TotalMemory:
-		r.fault(n, `"memory" is above "total_memory"; lower the first or raise the second`)
-	}
-	return limits
 }

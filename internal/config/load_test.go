@@ -135,9 +135,6 @@ func TestFaults(t *testing.T) {
 		{"limits: {total_memory: 1MiB}", `"memory" is above "total_memory"`},
 		{"limits: {calls: 0}", `"calls" must be a whole number from 1`},
 		{"limits: {calls: 1.5}", `"calls" must be a whole number from 1`},
-		{"auth: {keys: [SECRET]}", `:1: "auth" is unsupported by this version`},
-		{entry + "roles:", `:4: "roles" is unsupported by this version`},
-		{`{"mcpServers": {}, "roles": {}}`, `"roles" is unsupported by this version`},
 		{entry + "---\n---\nauth: {}", `:6: a second YAML document`},
 		{entry + "\thint: SECRET", `indent with spaces, not tabs`},
 		{entry + "  hint: \"SECRET\n\n", `:4: invalid YAML (found unexpected end of stream); close the quote`},
@@ -184,24 +181,10 @@ func TestUnreadableFile(t *testing.T) {
 	contains(t, fmt.Sprint(err), "larger than 16 MiB")
 }
 
-func TestAPIKeyVariablesFailClosed(t *testing.T) {
-	for _, name := range []string{"SANDMESH_API_KEY", "TOOLMESH_API_KEY"} {
-		t.Run(name, func(t *testing.T) {
-			t.Setenv(name, "key")
-			_, err := Load("")
-			contains(t, fmt.Sprint(err), name+" is unsupported by this version")
-		})
-	}
-}
-
 func TestRefusalSparesOtherBackends(t *testing.T) {
 	for keys, want := range map[string]string{
 		`openapi: "https://h/a.json"`:                  `takes a file, not an address`,
-		`transport: webmcp, url: "http://h"`:           `transport "webmcp"`,
 		`transport: ssh, ssh: {user: u}, commands: {}`: `transport "ssh"`,
-		`command: x, per_user: true`:                   `"per_user" is unsupported`,
-		`command: x, pin: {a: "${user.email}"}`:        `"pin" is unsupported`,
-		`command: x, user_credentials: [a]`:            `"user_credentials" is unsupported`,
 		`command: x, hint_required_for: [a]`:           `"hint_required_for" is unsupported`,
 		`url: "http://h", allow_private_url: false`:    `"allow_private_url: false" is unsupported`,
 		`url: "http://h", headers: {A: "a\r\nB: b"}`:   `holds a line break`,
@@ -219,12 +202,9 @@ func TestRefusalSparesOtherBackends(t *testing.T) {
 
 func TestIgnoredKeysAreNamed(t *testing.T) {
 	config := load(t, `
-store: postgres://user:password@db/x
-public_url: https://mesh.example.com
-connectors: {}
 backends:
   - {name: b, transport: http, url: "http://h", tls_skip_verify: true, health_check: {interval: 1m}, options: {blob_ttl: 1h}, include_tools: []}`)
-	contains(t, strings.Join(config.Warnings, "\n"), `:2: "store" is unsupported`, `"public_url"`, `"connectors"`,
+	contains(t, strings.Join(config.Warnings, "\n"),
 		`"tls_skip_verify" does not apply`, `"health_check"`, `"blob_ttl"`, `"include_tools" is empty`)
 	equal(t, config.Backends[0].Refused, "")
 	equal(t, config.Backends[0].IncludeTools, []string{})
