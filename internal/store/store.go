@@ -13,6 +13,7 @@ import (
 type Store interface {
 	Secrets
 	Pauses
+	Trail
 	Ping(ctx context.Context) error
 	Close() error
 }

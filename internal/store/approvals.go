@@ -1,0 +1,78 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	selectApprovals = "SELECT a.id, a.run, a.user_name, a.name, a.backend, a.tool, a.separate, a.decision, a.for_run, a.decided_by, a.created, a.expires, "
+	ofLivingRuns    = " FROM approvals a JOIN paused_runs r ON r.id = a.run WHERE r.expires > {now} AND "
+	isOpen          = "decision = 'pending' AND approvals.expires > {now}"
+)
+
+func (a *Approval) fields() []any {
+	return []any{&a.ID, &a.Run, &a.User, &a.Name, &a.Backend, &a.Tool, &a.Separate, &a.Decision, &a.ForRun, &a.DecidedBy, &a.Created, &a.Expires, &a.Details}
+}
+
+func addApprovals(s session, user, run string, approvals []Approval) error {
+	var rows [][]any
+	for _, a := range approvals {
+		if a.Created.IsZero() {
+			a.Created = time.Now()
+		}
+		rows = append(rows, []any{a.ID, run, user, a.Name, a.Backend, a.Tool, a.Separate, Pending, false, "", a.Created, a.Expires, a.Details})
+	}
+	return s.insert("approvals (id, run, user_name, name, backend, tool, separate, decision, for_run, decided_by, created, expires, details)", rows, "")
+}
+
+func (d *database) Approval(ctx context.Context, id string) (approval Approval, err error) {
+	err = d.read(ctx, func(s session) error {
+		return s.one(approval.fields(), selectApprovals+"a.details"+ofLivingRuns+"a.id = ?", id)
+	})
+	return approval, err
+}
+
+func (d *database) RunApprovals(ctx context.Context, run string) ([]Approval, error) {
+	return d.listApprovals(ctx, "a.details"+ofLivingRuns+"a.run = ?", run)
+}
+
+func (d *database) PendingApprovals(ctx context.Context) ([]Approval, error) {
+	return d.listApprovals(ctx, "NULL"+ofLivingRuns+"a.decision = 'pending' AND a.expires > {now}")
+}
+
+func (d *database) listApprovals(ctx context.Context, rest string, args ...any) (approvals []Approval, err error) {
+	err = d.read(ctx, func(s session) error {
+		approvals, err = list(s, (*Approval).fields, selectApprovals+rest+" ORDER BY a.seq", args...)
+		return err
+	})
+	return approvals, err
+}
+
+func (d *database) Decide(ctx context.Context, id string, decision Decision, forRun bool, by string) error {
+	if decision != Approved && decision != Denied {
+		return fmt.Errorf("the decision is %q, want %s or %s", decision, Approved, Denied)
+	}
+	return d.write(ctx, func(s session) error {
+		// Locking the run's row first orders this with other decisions and changes, which could otherwise deadlock.
+		err := s.change(ErrConflict, "UPDATE paused_runs SET epoch = epoch WHERE expires > {now} AND id = (SELECT run FROM approvals WHERE id = ?)", id)
+		if err != nil {
+			return err
+		}
+		const settle = "UPDATE approvals SET decision = ?, for_run = ?, decided_by = ? WHERE " + isOpen
+		var run, backend, tool string
+		var separate bool
+		err = s.one([]any{&run, &backend, &tool, &separate}, settle+" AND id = ? RETURNING run, backend, tool, separate", decision, forRun, by, id)
+		if errors.Is(err, ErrNotFound) {
+			return ErrConflict
+		}
+		if err != nil || !forRun {
+			return err
+		}
+		// An owner who may decide this call does not thereby decide one that needs somebody else.
+		return s.exec(settle+" AND run = ? AND backend = ? AND tool = ? AND (? OR NOT separate OR user_name <> ?)",
+			decision, forRun, by, run, backend, tool, separate, by)
+	})
+}

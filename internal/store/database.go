@@ -1,0 +1,250 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/sandmesh/sandmesh/internal/redact"
+)
+
+const (
+	// bulkTimeout is for journals and the trail, which may be large, once the database has shown that it answers.
+	bulkTimeout   = 15 * time.Second
+	sweepInterval = time.Minute
+	sweepBatch    = 100
+)
+
+// Options say where the store is.
+type Options struct {
+	// URL names a PostgreSQL database. Without one the store is a SQLite file in DataDir.
+	URL, DataDir string
+	Log          *zap.Logger
+}
+
+// dialect is all that differs between the databases.
+type dialect interface {
+	// rewrite turns ? and {now}, the database's clock, into the database's own spelling.
+	rewrite(query string) string
+	// begin starts a transaction that writes.
+	begin(ctx context.Context, conn *sql.Conn) (*sql.Tx, error)
+	// serialize makes transactions with the same key run one after another.
+	serialize(s session, key int64) error
+	// migrate brings the schema up to date, whoever else tries at the same time.
+	migrate(ctx context.Context, pool *sql.DB) error
+}
+
+type database struct {
+	pool    *sql.DB
+	dialect dialect
+	log     *zap.Logger
+	secrets *redact.Redactor
+	timeout time.Duration
+	// writers and searchers leave connections for others. With SQLite, writers also queue fairly here instead of polling the file.
+	writers, searchers, migrators semaphore
+	migrated                      atomic.Bool
+	locks                         localLocks
+
+	alive      context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// Open opens the store and migrates it. A PostgreSQL server that cannot be reached is no error: the store works once it can.
+func Open(ctx context.Context, options Options) (Store, error) {
+	d := &database{log: options.Log, searchers: make(semaphore, 3), migrators: make(semaphore, 1)}
+	d.locks.queues = map[string]*lockQueue{}
+	if d.log == nil {
+		d.log = zap.NewNop()
+	}
+	var err error
+	if options.URL == "" {
+		err = d.openSQLite(ctx, options.DataDir)
+	} else {
+		err = d.openPostgres(ctx, options.URL)
+	}
+	if err != nil {
+		if d.pool != nil {
+			_ = d.pool.Close() // the first error says more
+		}
+		return nil, err
+	}
+	d.alive, d.stop = context.WithCancel(context.Background())
+	d.background.Go(d.maintain)
+	return d, nil
+}
+
+func (d *database) Close() error {
+	d.stop()
+	d.background.Wait()
+	return d.pool.Close()
+}
+
+func (d *database) Ping(ctx context.Context) error {
+	return d.read(ctx, func(s session) error {
+		var one int
+		return s.one([]any{&one}, "SELECT 1")
+	})
+}
+
+// access says how an operation uses the database.
+type access struct{ writes, bulk bool }
+
+func (d *database) read(ctx context.Context, work func(session) error) error {
+	return d.use(ctx, access{}, work)
+}
+
+func (d *database) write(ctx context.Context, work func(session) error) error {
+	return d.use(ctx, access{writes: true}, work)
+}
+
+// use runs work on one connection, within a time limit, and in a transaction if it writes.
+func (d *database) use(ctx context.Context, how access, work func(session) error) (err error) {
+	defer func() { err = d.explain(ctx, err) }()
+	limited, cancel := context.WithTimeout(ctx, d.timeout)
+	defer cancel()
+	if err := d.ensureMigrated(limited); err != nil {
+		return err
+	}
+	if how.writes {
+		if err := d.writers.acquire(limited); err != nil {
+			return err
+		}
+		defer d.writers.release()
+	}
+	conn, err := d.pool.Conn(limited)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }() // it only goes back to the pool
+	working := limited
+	if how.bulk {
+		var cancelBulk context.CancelFunc
+		working, cancelBulk = context.WithTimeout(ctx, bulkTimeout)
+		defer cancelBulk()
+	}
+	if !how.writes {
+		return work(session{working, conn, d.dialect})
+	}
+	tx, err := d.dialect.begin(working, conn)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }() // it does nothing after a commit
+	if err := work(session{working, tx, d.dialect}); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// explain gives a driver's error as new text, since the original may hold the password.
+func (d *database) explain(ctx context.Context, err error) error {
+	switch {
+	case err == nil, errors.Is(err, ErrNotFound), errors.Is(err, ErrConflict), errors.Is(err, ErrTooMany):
+		return err
+	case ctx.Err() != nil:
+		return fmt.Errorf("the store did not answer: %w", ctx.Err())
+	case errors.Is(err, context.DeadlineExceeded):
+		return errors.New("the store did not answer in time")
+	}
+	return errors.New("the store failed: " + d.secrets.Message(err.Error()))
+}
+
+func (d *database) ensureMigrated(ctx context.Context) error {
+	if d.migrated.Load() {
+		return nil
+	}
+	if err := d.migrators.acquire(ctx); err != nil {
+		return err
+	}
+	defer d.migrators.release()
+	if d.migrated.Load() {
+		return nil
+	}
+	err := d.dialect.migrate(ctx, d.pool)
+	d.migrated.Store(err == nil)
+	return err
+}
+
+// maintain finishes a migration that may need longer than an operation can wait, and then sweeps.
+func (d *database) maintain() {
+	for !d.migrated.Load() && sleep(d.alive, time.Second) {
+		if err := d.reachAndMigrate(d.alive); err == nil {
+			d.log.Info("the store is reachable")
+		} else if !unreachable(err) && d.alive.Err() == nil {
+			d.log.Error("the store cannot be used", zap.Error(d.explain(d.alive, err)))
+			sleep(d.alive, sweepInterval)
+		}
+	}
+	for sleep(d.alive, sweepInterval) {
+		if err := d.sweep(d.alive); err != nil && d.alive.Err() == nil {
+			d.log.Warn("cannot delete expired records", zap.Error(err))
+		}
+	}
+}
+
+func (d *database) reachAndMigrate(ctx context.Context) error {
+	limited, cancel := context.WithTimeout(ctx, d.timeout)
+	defer cancel()
+	if err := d.pool.PingContext(limited); err != nil {
+		return err
+	}
+	patient, cancelPatient := context.WithTimeout(ctx, migrationTimeout)
+	defer cancelPatient()
+	return d.ensureMigrated(patient)
+}
+
+func (d *database) sweep(ctx context.Context) error {
+	for _, table := range []string{"secrets", "locks", "paused_runs"} {
+		// The outer condition spares a row that was renewed in between.
+		query := fmt.Sprintf("DELETE FROM %s WHERE expires <= {now} AND id IN (SELECT id FROM %[1]s WHERE expires <= {now} LIMIT %d)", table, sweepBatch)
+		if err := d.deleteAll(ctx, sweepBatch, query); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteAll repeats a statement that deletes at most batch rows, and lets other writers in between.
+func (d *database) deleteAll(ctx context.Context, batch int64, query string, args ...any) error {
+	for {
+		var deleted int64
+		err := d.use(ctx, access{writes: true, bulk: true}, func(s session) (err error) {
+			deleted, err = s.count(query, args...)
+			return err
+		})
+		if err != nil || deleted < batch {
+			return err
+		}
+		sleep(ctx, 10*time.Millisecond)
+	}
+}
+
+type semaphore chan struct{}
+
+func (s semaphore) acquire(ctx context.Context) error {
+	select {
+	case s <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s semaphore) release() { <-s }
+
+// sleep is false if ctx ended first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,104 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+// A lock is a row with a lease that its holder renews. Unlike an advisory lock it ties up no
+// connection, outlasts a restart of the database, and works on SQLite.
+const (
+	lockLease   = 8 * time.Second
+	lockRenewal = lockLease / 8
+	longestPoll = 200 * time.Millisecond
+)
+
+func (d *database) Lock(ctx context.Context, name string) (unlock func(), err error) {
+	leave, err := d.locks.enter(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	id, holder := digest(name), rand.Text()
+	if err := d.awaitLease(ctx, id, holder); err != nil {
+		leave()
+		return nil, err
+	}
+	held, release := context.WithCancel(d.alive)
+	go d.renewLease(held, id, holder)
+	return sync.OnceFunc(func() {
+		defer leave()
+		release()
+		// If this fails, the lease lapses.
+		_ = d.write(d.alive, func(s session) error { return s.exec("DELETE FROM locks WHERE id = ? AND holder = ?", id, holder) })
+	}), nil
+}
+
+func (d *database) awaitLease(ctx context.Context, id []byte, holder string) error {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, longestPoll) {
+		err := d.write(ctx, func(s session) error {
+			return s.change(ErrConflict, `INSERT INTO locks (id, holder, expires) VALUES (?, ?, {now} + ?)
+				ON CONFLICT (id) DO UPDATE SET holder = excluded.holder, expires = excluded.expires WHERE locks.expires <= {now}`,
+				id, holder, lockLease)
+		})
+		if !errors.Is(err, ErrConflict) {
+			return err
+		}
+		if !sleep(ctx, pause) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (d *database) renewLease(held context.Context, id []byte, holder string) {
+	for sleep(held, lockRenewal) {
+		err := d.write(held, func(s session) error {
+			return s.change(ErrConflict, "UPDATE locks SET expires = {now} + ? WHERE id = ? AND holder = ?", lockLease, id, holder)
+		})
+		if errors.Is(err, ErrConflict) && held.Err() == nil {
+			d.log.Warn("a lock lapsed while it was held", zap.Duration("lease", lockLease))
+			return
+		}
+	}
+}
+
+// localLocks lets one goroutine at a time ask the database for each name.
+type localLocks struct {
+	mu     sync.Mutex
+	queues map[string]*lockQueue
+}
+
+type lockQueue struct {
+	turn    semaphore
+	members int
+}
+
+func (l *localLocks) enter(ctx context.Context, name string) (leave func(), err error) {
+	queue := l.adjust(name, 1)
+	if err := queue.turn.acquire(ctx); err != nil {
+		l.adjust(name, -1)
+		return nil, err
+	}
+	return func() {
+		queue.turn.release()
+		l.adjust(name, -1)
+	}, nil
+}
+
+func (l *localLocks) adjust(name string, members int) *lockQueue {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	queue := l.queues[name]
+	if queue == nil {
+		queue = &lockQueue{turn: make(semaphore, 1)}
+		l.queues[name] = queue
+	}
+	if queue.members += members; queue.members == 0 {
+		delete(l.queues, name)
+	}
+	return queue
+}

@@ -1,0 +1,115 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+)
+
+func (d *database) Pause(ctx context.Context, user string, first Progress, most int) error {
+	return d.use(ctx, first.access(), func(s session) error {
+		if err := d.dialect.serialize(s, owner(user)); err != nil {
+			return err
+		}
+		err := s.change(ErrConflict, `INSERT INTO paused_runs (id, owner, user_name, state, epoch, lease_end, created, expires, answer)
+			VALUES (?, ?, ?, ?, 0, {now} + ?, {now}, ?, ?) ON CONFLICT (id) DO NOTHING`,
+			first.Run, owner(user), user, cmp.Or(first.State, Waiting), first.Lease, first.Expires, first.Answer)
+		if err != nil {
+			return err
+		}
+		if err := makeRoom(s, user, first.Run, most); err != nil {
+			return err
+		}
+		return addProgress(s, user, first)
+	})
+}
+
+// access allows more time for a change that is large.
+func (p Progress) access() access {
+	size := len(p.Chunk) + len(p.Answer)
+	for _, approval := range p.Approvals {
+		size += len(approval.Details)
+	}
+	return access{writes: true, bulk: size > 1<<20}
+}
+
+func makeRoom(s session, user, newRun string, most int) error {
+	const usersRuns = "FROM paused_runs r WHERE owner = ? AND user_name = ? AND expires > {now} "
+	var open int64
+	if err := s.one([]any{&open}, "SELECT COUNT(*) "+usersRuns+"AND state IN ('waiting', 'running')", owner(user), user); err != nil {
+		return err
+	}
+	excess := open - int64(most)
+	if excess <= 0 {
+		return nil
+	}
+	// The outer condition spares a run that was claimed in between.
+	deleted, err := s.count(`DELETE FROM paused_runs WHERE state = 'waiting' AND id IN (SELECT id `+usersRuns+`AND state = 'waiting' AND id <> ?
+		AND NOT EXISTS (SELECT 1 FROM approvals a WHERE a.run = r.id AND a.decision <> 'denied' AND a.expires > {now})
+		ORDER BY created LIMIT ?)`, owner(user), user, newRun, excess)
+	if err == nil && deleted < excess {
+		return ErrTooMany
+	}
+	return err
+}
+
+func addProgress(s session, user string, change Progress) error {
+	if change.State == Finished {
+		if err := s.exec("DELETE FROM journals WHERE run = ?", change.Run); err != nil {
+			return err
+		}
+		return s.exec("DELETE FROM approvals WHERE run = ? AND decision = 'pending'", change.Run)
+	}
+	if len(change.Chunk) > 0 {
+		if err := s.exec("INSERT INTO journals (run, chunk) VALUES (?, ?)", change.Run, change.Chunk); err != nil {
+			return err
+		}
+	}
+	return addApprovals(s, user, change.Run, change.Approvals)
+}
+
+func (d *database) PausedRun(ctx context.Context, id string) (run PausedRun, err error) {
+	err = d.read(ctx, func(s session) error {
+		return s.one([]any{&run.ID, &run.User, &run.State, &run.Epoch, &run.Abandoned, &run.Answer, &run.Expires},
+			`SELECT id, user_name, state, epoch, state = 'running' AND lease_end <= {now}, answer, expires
+			FROM paused_runs WHERE id = ? AND expires > {now}`, id)
+	})
+	return run, err
+}
+
+func (d *database) Claim(ctx context.Context, id string, epoch int64, lease time.Duration) (journal [][]byte, err error) {
+	err = d.use(ctx, access{writes: true, bulk: true}, func(s session) error {
+		err := s.change(ErrConflict, `UPDATE paused_runs SET state = 'running', epoch = epoch + 1, lease_end = {now} + ?
+			WHERE id = ? AND epoch = ? AND expires > {now} AND (state = 'waiting' OR state = 'running' AND lease_end <= {now})`, lease, id, epoch)
+		if err != nil {
+			return err
+		}
+		journal, err = list(s, func(chunk *[]byte) []any { return []any{chunk} }, "SELECT chunk FROM journals WHERE run = ? ORDER BY seq", id)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return journal, nil
+}
+
+func (d *database) Advance(ctx context.Context, change Progress) error {
+	var expires any
+	if !change.Expires.IsZero() {
+		expires = change.Expires
+	}
+	return d.use(ctx, change.access(), func(s session) error {
+		var user string
+		err := s.one([]any{&user}, `UPDATE paused_runs SET state = ?, lease_end = {now} + ?, answer = COALESCE(?, answer), expires = COALESCE(?, expires)
+			WHERE id = ? AND epoch = ? AND state = 'running' AND expires > {now} RETURNING user_name`,
+			cmp.Or(change.State, Running), change.Lease, change.Answer, expires, change.Run, change.Epoch)
+		if errors.Is(err, ErrNotFound) {
+			return ErrConflict
+		}
+		if err != nil {
+			return err
+		}
+		return addProgress(s, user, change)
+	})
+}
