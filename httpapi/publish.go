@@ -1,3 +1,124 @@
 package httpapi
 
-func (a *api) publishRoutes() []route { return nil }
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/sandmesh/sandmesh/internal/publish"
+)
+
+const (
+	maxVisitorBody     = 16 << 10
+	visitorBodyTimeout = 10 * time.Second
+)
+
+type siteHandler func(http.ResponseWriter, *http.Request, *publish.Site)
+
+func (a *api) publishRoutes() []route {
+	listed := publish.New(a.Gateway, a.Log)
+	forSite := func(next siteHandler) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			site, ok := a.allowSite(w, r, listed)
+			switch {
+			case !ok:
+			case site == nil:
+				writeProblem(w, http.StatusForbidden, "forbidden", "no tools are published for this Origin")
+			default:
+				next(w, r, site)
+			}
+		}
+	}
+	script := func(w http.ResponseWriter, r *http.Request) {
+		if _, ok := a.allowSite(w, r, listed); ok {
+			w.Header().Set("Cross-Origin-Resource-Policy", "cross-origin")
+			w.Header().Set("Cache-Control", "public, max-age=3600")
+			serveAsset(w, r, "text/javascript", publish.Script)
+		}
+	}
+	return []route{
+		{http.MethodGet, "/webmcp.js", sites, script},
+		{http.MethodGet, "/webmcp/tools", sites, forSite(listPublished)},
+		{http.MethodPost, "/webmcp/tools", sites, forSite(listPublished)},
+		{http.MethodPost, "/webmcp/tools/{name}", sites, forSite(callPublished)},
+		{http.MethodOptions, "/webmcp/tools", sites, forSite(preflight)},
+		{http.MethodOptions, "/webmcp/tools/{name}", sites, forSite(preflight)},
+	}
+}
+
+// allowSite lets a listed origin read the answer. It returns false if it has answered itself.
+func (a *api) allowSite(w http.ResponseWriter, r *http.Request, listed *publish.Sites) (*publish.Site, bool) {
+	w.Header().Add("Vary", "Origin")
+	if a.Gateway.Config().Auth == nil && !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+		writeProblem(w, http.StatusForbidden, "forbidden", fmt.Sprintf("the Host %.100q is not allowed: use localhost or 127.0.0.1", r.Host))
+		return nil, false
+	}
+	site := listed.At(r.Header.Get("Origin"))
+	if site != nil {
+		w.Header().Set("Access-Control-Allow-Origin", site.Origin)
+		w.Header().Set("Access-Control-Expose-Headers", "Retry-After")
+	}
+	return site, true
+}
+
+func preflight(w http.ResponseWriter, _ *http.Request, _ *publish.Site) {
+	w.Header().Set("Access-Control-Allow-Methods", "GET, POST")
+	w.Header().Set("Access-Control-Allow-Headers", "Content-Type")
+	w.Header().Set("Access-Control-Max-Age", "3600")
+	w.WriteHeader(http.StatusNoContent)
+}
+
+func listPublished(w http.ResponseWriter, r *http.Request, site *publish.Site) {
+	writeJSON(w, http.StatusOK, map[string][]publish.Tool{"tools": site.Tools(r.Context())})
+}
+
+func callPublished(w http.ResponseWriter, r *http.Request, site *publish.Site) {
+	var args, result []byte
+	failure := site.Admit(r)
+	if failure == nil {
+		args, failure = readVisitorBody(w, r)
+	}
+	if failure == nil {
+		result, failure = site.Call(r.Context(), chi.URLParam(r, "name"), args)
+	}
+	if failure == nil {
+		writeJSON(w, http.StatusOK, json.RawMessage(result))
+		return
+	}
+	if failure.RetryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(failure.RetryAfter.Seconds())))
+	}
+	writeProblem(w, failure.Status, failure.Code, failure.Message)
+}
+
+func readVisitorBody(w http.ResponseWriter, r *http.Request) ([]byte, *publish.Failure) {
+	connection := http.NewResponseController(w)
+	_ = connection.SetReadDeadline(time.Now().Add(visitorBodyTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxVisitorBody))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		message := fmt.Sprintf("the arguments are larger than %d bytes: send less", maxVisitorBody)
+		return nil, &publish.Failure{Status: http.StatusRequestEntityTooLarge, Code: "invalid_input", Message: message}
+	}
+	if err != nil {
+		return nil, &publish.Failure{Status: http.StatusBadRequest, Code: "invalid_input", Message: "the request body did not arrive whole: send it again"}
+	}
+	_ = connection.SetReadDeadline(time.Time{})
+	return body, nil
+}
+
+// serveAsset names the type itself, since the system's table of extensions may be wrong.
+func serveAsset(w http.ResponseWriter, r *http.Request, mediaType string, content []byte) {
+	w.Header().Set("Content-Type", mediaType+"; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(content)))
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
+}

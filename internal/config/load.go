@@ -55,6 +55,7 @@ func Load(path string) (*Config, error) {
 	config := r.config(root)
 	config.Backends = append(config.Backends, r.connectors(root.get("connectors"), config.Backends, config.Limits)...)
 	r.checkRoleBackends(root, config)
+	config.Publish = r.publications(root.get("publish"), config.Backends)
 	if err := r.err(); err != nil {
 		return nil, err
 	}
@@ -110,7 +111,6 @@ func (r *reader) settings(root *node) *Config {
 	config.LearnTypes = r.boolean(discovery.get("learn_types"), true)
 	r.readSecretsFile(root.get("secrets_file"))
 	config.Hosting = r.hosting(root)
-	config.Publish = r.publications(root.get("publish"))
 	return config
 }
 

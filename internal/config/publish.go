@@ -1,16 +1,210 @@
 package config
 
+import (
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/idna"
+)
+
 // Publication lists the tools that one web site offers its visitors.
 type Publication struct {
 	// Origin is as browsers send it.
 	Origin string
-	// Tools are "<backend>/<tool>", without wildcards. Only those that read are offered.
-	Tools []string
+	// Tools are all that visitors have a right to, each "<backend>/<tool>" without wildcards: those
+	// offered, and those that they use.
+	Tools  []string
+	Offers []Offer
+	// Rate is for all visitors together, and VisitorRate for each address.
+	Rate, VisitorRate Rate
+	MaxConcurrent     int
+	// AddressHeader, if set, is where a proxy puts the visitor's address.
+	AddressHeader string
 }
 
-func (r *reader) publications(list *node) []Publication {
-	if list != nil {
-		r.fault(list, "%q is unsupported by this version", list.key)
+// Offer is a tool that a site's pages register.
+type Offer struct {
+	Backend, Tool string
+	// Name is the tool's on the page. Description, if set, replaces the backend's.
+	Name, Description string
+}
+
+var (
+	publicationKeys = []string{"origin", "tools", "rate", "visitor_rate", "max_concurrent", "address_header"}
+	offerKeys       = []string{"tool", "name", "description", "uses"}
+
+	pageToolName      = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`)
+	notInPageToolName = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
+)
+
+// publications runs when all backends are known, since their names may hold slashes.
+func (r *reader) publications(list *node, backends []Backend) (sites []Publication) {
+	if !r.is(list, listNode) {
+		return nil
 	}
-	return nil
+	for _, n := range list.children {
+		if !r.is(n, mapNode) {
+			continue
+		}
+		site := r.publication(n, backends)
+		if site.Origin != "" && slices.ContainsFunc(sites, func(other Publication) bool { return other.Origin == site.Origin }) {
+			r.fault(n, "this origin is listed twice; put its tools in one entry")
+		}
+		sites = append(sites, site)
+	}
+	return sites
+}
+
+func (r *reader) publication(n *node, backends []Backend) Publication {
+	r.checkKeys(n, publicationKeys)
+	site := Publication{
+		Origin: r.siteOrigin(n), AddressHeader: r.text(n.get("address_header")),
+		Rate: Rate{600, time.Minute}, VisitorRate: Rate{60, time.Minute}, MaxConcurrent: 8,
+	}
+	r.siteRate(n.get("rate"), &site.Rate)
+	r.siteRate(n.get("visitor_rate"), &site.VisitorRate)
+	r.count(n.get("max_concurrent"), &site.MaxConcurrent)
+	if site.AddressHeader != "" && !httpguts.ValidHeaderFieldName(site.AddressHeader) {
+		r.fault(n.get("address_header"), `"address_header" must be a header's name, such as X-Forwarded-For`)
+	}
+	tools := n.get("tools")
+	if tools.absent() {
+		r.fault(n, `"tools" is missing; list each as <backend>/<tool>`)
+	}
+	if r.is(tools, listNode) {
+		for _, item := range tools.children {
+			r.offer(item, &site, backends)
+		}
+	}
+	return site
+}
+
+func (r *reader) offer(item *node, site *Publication, backends []Backend) {
+	reference := item
+	if item.kind == mapNode {
+		r.checkKeys(item, offerKeys)
+		reference = item.get("tool")
+	}
+	if reference.absent() {
+		r.fault(item, `this item names no tool; write <backend>/<tool>, alone or under "tool"`)
+		return
+	}
+	backend, tool, ok := r.publishedTool(reference, backends)
+	if !ok {
+		return
+	}
+	offer := Offer{backend, tool, notInPageToolName.ReplaceAllString(tool, "_"), r.text(item.get("description"))}
+	if name := item.get("name"); !name.absent() {
+		offer.Name = r.text(name)
+	}
+	switch {
+	case !pageToolName.MatchString(offer.Name):
+		r.fault(item, `a page cannot register a tool under this name; give it a "name" of up to 128 letters, digits and _ . -`)
+	case slices.ContainsFunc(site.Offers, func(other Offer) bool { return other.Name == offer.Name }):
+		r.fault(item, `this site already has a tool called %s; write {tool: <backend>/<tool>, name: <another name>}`, quoteKey(offer.Name))
+	}
+	site.Offers, site.Tools = append(site.Offers, offer), append(site.Tools, reference.text)
+	for _, used := range r.items(item.get("uses")) {
+		if _, _, ok := r.publishedTool(used, backends); ok {
+			site.Tools = append(site.Tools, used.text)
+		}
+	}
+}
+
+func (r *reader) publishedTool(n *node, backends []Backend) (backend, tool string, ok bool) {
+	if !r.is(n, scalarNode) {
+		return "", "", false
+	}
+	var names []string
+	for _, b := range backends {
+		if names = append(names, b.Name); strings.HasPrefix(n.text, b.Name+"/") && len(b.Name) > len(backend) {
+			backend, tool = b.Name, n.text[len(b.Name)+1:]
+		}
+	}
+	written, rest, _ := strings.Cut(n.text, "/")
+	switch {
+	case strings.Contains(n.text, "*"):
+		r.fault(n, "a wildcard would publish tools that nobody has looked at; list each tool")
+	case written == "" || rest == "" || (backend != "" && tool == ""):
+		r.fault(n, "a published tool is written <backend>/<tool>, in the backend's own spelling")
+	case backend == "":
+		// The backend may only be switched off.
+		advice := ""
+		if name, _ := nearest(written, names); name != "" {
+			advice = "; the nearest is " + strconv.Quote(name)
+		}
+		r.warn(n, "there is no backend %s, so this tool is not published%s", quoteKey(written), advice)
+	default:
+		return backend, tool, true
+	}
+	return "", "", false
+}
+
+func (r *reader) siteOrigin(site *node) string {
+	n := site.get("origin")
+	if n.absent() {
+		r.fault(site, `"origin" is missing; give the site's, such as https://www.example.com`)
+	}
+	if !r.is(n, scalarNode) {
+		return ""
+	}
+	written, missing := (&entry{reader: r}).expand(n.text, false)
+	origin, ok := browserOrigin(strings.TrimSpace(written))
+	switch {
+	case missing != "":
+		r.fault(n, `"origin" has no value: %s; set it, or give a default as in ${NAME:-default}`, missing)
+	case !ok:
+		r.fault(n, `"origin" must be http or https and one host, with no path or wildcard, such as https://www.example.com`)
+	}
+	return origin
+}
+
+// browserHosts is the URL standard's mapping, which tolerates underscores.
+var (
+	browserHosts = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false))
+	asciiHost    = regexp.MustCompile(`^[a-z0-9_.-]+$`)
+)
+
+// browserOrigin spells an origin as the Origin header does.
+func browserOrigin(written string) (string, bool) {
+	u, err := url.Parse(written)
+	if err != nil || u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
+		return "", false
+	}
+	usualPort, isWeb := map[string]int{"http": 80, "https": 443}[u.Scheme]
+	port := usualPort
+	if u.Port() != "" {
+		port, err = strconv.Atoi(u.Port())
+	}
+	if !isWeb || err != nil || port < 1 || port > 65535 {
+		return "", false
+	}
+	host, err := browserHosts.ToASCII(u.Hostname())
+	if address, notAddress := netip.ParseAddr(u.Hostname()); notAddress == nil {
+		host = address.String()
+	} else if err != nil || !asciiHost.MatchString(host) {
+		return "", false
+	}
+	return u.Scheme + "://" + strings.TrimSuffix(net.JoinHostPort(host, strconv.Itoa(port)), ":"+strconv.Itoa(usualPort)), true
+}
+
+func (r *reader) siteRate(n *node, into *Rate) {
+	if !r.is(n, scalarNode) {
+		return
+	}
+	count, unit, _ := strings.Cut(strings.ReplaceAll(n.text, " ", ""), "/")
+	requests, err := strconv.Atoi(count)
+	per := map[string]time.Duration{"s": time.Second, "m": time.Minute, "min": time.Minute, "h": time.Hour}[unit]
+	if err != nil || requests < 1 || per == 0 {
+		r.fault(n, "%s must be a rate, such as 10/s, 60/min or 1000/h", label(n))
+		return
+	}
+	*into = Rate{requests, per}
 }

@@ -1,0 +1,44 @@
+// What the browser tests share. With SCREENSHOTS set to a folder, they save a picture of each view there.
+import { after } from "node:test";
+import { chromium } from "playwright-core";
+
+export const settings = JSON.parse(process.env.SETTINGS);
+
+const browser = await chromium.launch({ executablePath: settings.chromium, args: ["--enable-features=WebMCP"], timeout: 180_000 });
+after(() => browser.close());
+
+/** Opens a page in a context of its own. Its errors, which include violations of a CSP, are collected. */
+export async function newPage(t) {
+  const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
+  t.after(() => context.close());
+  context.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 60_000));
+  const page = await context.newPage();
+  const errors = [];
+  page.on("pageerror", (error) => errors.push(String(error)));
+  page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
+  return { page, errors };
+}
+
+export async function pageTools(page, count) {
+  for (const deadline = Date.now() + 60_000; ; await page.waitForTimeout(50)) {
+    const tools = await page.evaluate(async () =>
+      (await document.modelContext.getTools()).map(({ name, description, inputSchema, annotations }) => ({ name, description, inputSchema, annotations })),
+    );
+    if (tools.length >= count || Date.now() > deadline) return tools;
+  }
+}
+
+export const callPageTool = (page, name, input = {}) =>
+  page.evaluate(
+    async (call) => document.modelContext.executeTool((await document.modelContext.getTools()).find((tool) => tool.name === call.name), call.input),
+    { name, input },
+  );
+
+export async function screenshot(page, name) {
+  if (!process.env.SCREENSHOTS) return;
+  for (const [suffix, colorScheme, width] of [["phone", "light", 390], ["dark", "dark", 1280], ["light", "light", 1280]]) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 800 });
+    await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${suffix}.png`, fullPage: true });
+  }
+}
