@@ -13,6 +13,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/catalog"
+	"github.com/sandmesh/sandmesh/internal/publish"
 )
 
 type checkReport struct {
@@ -34,7 +35,7 @@ func checkCommand(global *globalFlags) *cobra.Command {
 				return err
 			}
 			defer a.close()
-			report := checkReport{a.config.Path, append([]catalog.Status{}, a.Backends(caller.Caller{})...), a.config.Warnings}
+			report := checkReport{a.config.Path, append([]catalog.Status{}, a.Backends(caller.Caller{})...), slices.Concat(a.config.Warnings, publish.Problems(a.Gateway))}
 			if asJSON {
 				printJSON(report)
 			} else {
