@@ -2,17 +2,21 @@
 package httpapi
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/sandmesh/sandmesh/internal/accounts"
 	"github.com/sandmesh/sandmesh/internal/audit"
+	"github.com/sandmesh/sandmesh/internal/auth"
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/gateway"
 )
@@ -29,7 +33,12 @@ type Options struct {
 	Log     *zap.Logger
 }
 
-type api struct{ Options }
+type api struct {
+	Options
+	auth *auth.Authenticator
+	// denials thins out the log of refused tokens, which anybody can fill.
+	denials rate.Sometimes
+}
 
 // guard is who may use a route.
 type guard int
@@ -59,9 +68,12 @@ func (a *api) routes() []route {
 		{http.MethodPost, "/execute", users, a.execute},
 		{http.MethodGet, "/tools/{name}", users, a.describe},
 		{http.MethodGet, "/backends", users, a.backends},
+		{http.MethodGet, "/me", users, a.me},
 		{http.MethodGet, "/metrics", admins, a.Metrics.ServeHTTP},
 		{http.MethodGet, "/health", anyone, a.health},
 		{http.MethodGet, "/ready", anyone, a.ready},
+		{http.MethodGet, metadataPath, anyone, a.resourceMetadata},
+		{http.MethodGet, metadataPath + "/*", anyone, a.resourceMetadata},
 	}, a.approvalRoutes(), a.accountRoutes(), a.connectorRoutes(), a.publishRoutes(), a.consoleRoutes())
 }
 
@@ -76,16 +88,11 @@ func callerOf(r *http.Request) caller.Caller {
 
 // New returns the handler for all routes.
 func New(opts Options) http.Handler {
-	a := &api{opts}
+	a := &api{Options: opts, auth: auth.New(opts.Gateway.Config, opts.Log), denials: rate.Sometimes{First: 20, Interval: time.Second}}
 	router := chi.NewRouter()
 	router.Use(a.recoverPanic, middleware.StripSlashes, middleware.GetHead)
 	for _, route := range a.routes() {
-		var handler http.Handler = route.handler
-		if route.guard != sites {
-			handler = localOnly(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				route.handler(w, r.WithContext(caller.With(r.Context(), caller.Caller{})))
-			}))
-		}
+		handler := a.guarded(route.guard, route.handler)
 		if route.method == "" {
 			router.Handle(route.pattern, handler)
 		} else {
@@ -93,21 +100,27 @@ func New(opts Options) http.Handler {
 		}
 	}
 
-	router.NotFound(func(w http.ResponseWriter, _ *http.Request) {
-		writeProblem(w, http.StatusNotFound, "not_found",
-			"there is no such route: use POST /execute, /discover, GET /tools/{name}, /backends, /health, /ready, or /mcp for MCP clients")
-	})
+	router.NotFound(notFound)
 	router.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
 		var allowed []string
-		for _, method := range []string{http.MethodGet, http.MethodPost} {
-			if router.Match(chi.NewRouteContext(), method, strings.TrimSuffix(r.URL.Path, "/")) {
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions} {
+			if router.Match(chi.NewRouteContext(), method, cmp.Or(strings.TrimSuffix(r.URL.EscapedPath(), "/"), "/")) {
 				allowed = append(allowed, method)
 			}
+		}
+		if allowed == nil {
+			notFound(w, r)
+			return
 		}
 		w.Header().Set("Allow", strings.Join(allowed, ", "))
 		writeProblem(w, http.StatusMethodNotAllowed, "method_not_allowed", fmt.Sprintf("this route takes %s", strings.Join(allowed, " or ")))
 	})
 	return router
+}
+
+func notFound(w http.ResponseWriter, _ *http.Request) {
+	writeProblem(w, http.StatusNotFound, "not_found",
+		"there is no such route: use POST /execute, /discover, or /mcp for MCP clients; /openapi.json lists them all")
 }
 
 func (a *api) recoverPanic(next http.Handler) http.Handler {

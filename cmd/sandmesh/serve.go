@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/httpapi"
+	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/mcpserver"
 )
 
@@ -23,6 +26,9 @@ const (
 	drainTimeout = 20 * time.Second
 	// flushTimeout is for answers that are still on their way out.
 	flushTimeout = 2 * time.Second
+	// requestTimeout ends with the body, so it bounds neither a run nor a stream.
+	requestTimeout = time.Minute
+	maxHeaders     = 128 << 10
 )
 
 func serveCommand(global *globalFlags) *cobra.Command {
@@ -30,13 +36,19 @@ func serveCommand(global *globalFlags) *cobra.Command {
 	var stdio bool
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve MCP and REST on loopback, or MCP over stdio",
+		Short: "Serve MCP and REST over HTTP, or MCP over stdio",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := global.loadConfig()
+			if err != nil {
+				return err
+			}
+			if stdio && cfg.Audit.Stream == "stdout" {
+				return errors.New("audit.stream is stdout, which --stdio needs for MCP; use stderr or a file")
+			}
 			var listener net.Listener
 			if !stdio || cmd.Flags().Changed("listen") {
-				var err error
-				if listener, err = httpapi.Listen(address); err != nil {
+				if listener, err = httpapi.Listen(address, cfg.Auth != nil); err != nil {
 					return err
 				}
 				defer listener.Close()
@@ -46,9 +58,9 @@ func serveCommand(global *globalFlags) *cobra.Command {
 			signal.Notify(hangups, syscall.SIGHUP)
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-			need := needs{logLevel: "info", scripts: true}
+			need := needs{logLevel: "info", scripts: true, config: cfg}
 			if listener != nil {
-				need.listening, need.baseURL = listener.Addr().String(), "http://"+listener.Addr().String()
+				need.listening, need.baseURL = listener.Addr().String(), ownURL(listener, cfg)
 			}
 			a, err := global.start(cmd.Context(), need)
 			if err != nil {
@@ -58,25 +70,40 @@ func serveCommand(global *globalFlags) *cobra.Command {
 			return a.serve(cmd.Context(), listener, stdio, hangups)
 		},
 	}
-	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:8123", "loopback `ADDRESS` to serve on; port 0 picks a free one")
+	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:8123", "`ADDRESS` to serve on, which must be loopback without auth; port 0 picks a free one")
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "serve one MCP client on stdin and stdout; HTTP too only with --listen")
 	return cmd
 }
 
 func (a *app) serve(ctx context.Context, listener net.Listener, stdio bool, hangups <-chan os.Signal) (err error) {
 	a.logWarnings(a.config)
+	var secure *tls.Config
+	if listener != nil && a.config.TLS.Cert != "" {
+		if secure, err = httpapi.TLSConfig(a.config.TLS, a.log); err != nil {
+			return err
+		}
+	}
 	stopReloading := a.followConfig(hangups)
 	mcp := mcpserver.New(a.Gateway, version())
 	web := &http.Server{
 		Handler:           httpapi.New(httpapi.Options{Gateway: a.Gateway, MCP: mcp.Handler(), Audit: a.state.audit, Accounts: a.accounts, Metrics: a.metrics.Handler(), BaseURL: a.baseURL(), Version: version(), Log: a.log}),
+		TLSConfig:         secure,
+		MaxHeaderBytes:    maxHeaders,
 		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       requestTimeout,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          zap.NewStdLog(a.log),
 	}
 	ended := make(chan error, 2)
 	if listener != nil {
-		go func() { ended <- web.Serve(listener) }()
-		a.announce(listener.Addr(), stdio)
+		go func() {
+			if secure != nil {
+				ended <- web.ServeTLS(listener, "", "")
+			} else {
+				ended <- web.Serve(listener)
+			}
+		}()
+		a.announce(listener.Addr().(*net.TCPAddr), stdio)
 	}
 	if stdio {
 		go func() { ended <- mcp.ServeStream(os.Stdin, os.Stdout) }()
@@ -115,15 +142,37 @@ func (a *app) drain() {
 	a.Drain(ctx)
 }
 
-func (a *app) announce(address net.Addr, stdio bool) {
-	url := "http://" + address.String()
-	a.log.Info("serving", zap.String("url", url), zap.String("version", version()))
-	if stdio {
+// ownURL is how this machine reaches the listener.
+func ownURL(listener net.Listener, cfg *config.Config) string {
+	address := *listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if cfg.TLS.Cert != "" {
+		return "https://" + address.String()
+	}
+	return "http://" + address.String()
+}
+
+func (a *app) announce(address *net.TCPAddr, stdio bool) {
+	cfg, url := a.config, a.needs.baseURL
+	a.log.Info("serving", zap.String("url", url), zap.Stringer("address", address), zap.Bool("auth", cfg.Auth != nil), zap.String("version", version()))
+	if !address.IP.IsLoopback() && cfg.TLS.Cert == "" && !strings.HasPrefix(cfg.PublicURL, "https:") {
+		a.log.Warn("tokens cross the network in clear; set tls, or put a proxy with TLS in front and set an https public_url")
+	}
+	if cfg.Auth == nil && cfg.PublicURL != "" {
+		a.log.Warn("public_url is set without auth, so only requests to a loopback Host are served, all as the local user; add auth before putting a proxy in front")
+	}
+	// The audit stream must hold nothing but its records.
+	if stdio || cfg.Audit.Stream == "stdout" {
 		return
 	}
 	request := url + `/discover -d '{}'`
-	if a.config.Path == "" {
+	if cfg.Path == "" {
 		request = url + `/execute -d '{"code": "const { hits } = await toolmesh.manual_search({ query: \"fuel\" }); return hits.map(h => h.title)"}'`
 	}
-	fmt.Printf("Sandmesh is serving on %s\nMCP clients connect to %s/mcp\nTry it:\n\n  curl %s\n\n", url, url, request)
+	if cfg.Auth != nil {
+		request += ` -H "Authorization: Bearer $SANDMESH_API_KEY"`
+	}
+	fmt.Printf("Sandmesh is serving on %s\nMCP clients connect to %s/mcp\nTry it:\n\n  curl %s\n\n", url, a.baseURL(), request)
 }

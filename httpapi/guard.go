@@ -1,0 +1,160 @@
+package httpapi
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"go.opentelemetry.io/otel/propagation"
+	"go.uber.org/zap"
+
+	"github.com/sandmesh/sandmesh/internal/auth"
+	"github.com/sandmesh/sandmesh/internal/caller"
+)
+
+const (
+	credentialPrefix = "Sandmesh-Credential-"
+	// A run holds its credentials for as long as it lasts.
+	maxCredentials    = 32
+	maxCredentialSize = 16 << 10
+)
+
+var errNoToken = errors.New(`this server needs a key or an access token: send it as "Authorization: Bearer TOKEN"`)
+
+// guarded puts a route's guard in front of its handler.
+func (a *api) guarded(kind guard, next http.HandlerFunc) http.HandlerFunc {
+	if kind == sites {
+		return next
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		var who caller.Caller
+		var err error
+		cfg := a.Gateway.Config()
+		switch {
+		case cfg.Auth == nil:
+			if reason := whyNotLocal(r); reason != "" {
+				writeProblem(w, http.StatusForbidden, "forbidden", reason)
+				return
+			}
+		case kind == anyone:
+			if who, err = a.authenticate(r); err != nil {
+				next(w, r)
+				return
+			}
+		case !isOwnOrigin(r, cfg.PublicURL):
+			writeProblem(w, http.StatusForbidden, "forbidden",
+				fmt.Sprintf("the Origin %.100q is not allowed: other sites cannot call this server; if it is this server's own, set public_url", r.Header.Get("Origin")))
+			return
+		default:
+			if who, err = a.authenticate(r); err != nil {
+				a.deny(w, r, err)
+				return
+			}
+		}
+		if kind == admins && !a.Gateway.Rights(who).Admin {
+			writeProblem(w, http.StatusForbidden, "forbidden", `this route needs a role with "admin: true"`)
+			return
+		}
+		if who.Credentials, err = credentials(r.Header); err != nil {
+			writeProblem(w, http.StatusBadRequest, "invalid_input", err.Error())
+			return
+		}
+		ctx := r.Context()
+		if r.Header["Traceparent"] != nil {
+			ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(r.Header))
+		}
+		next(w, r.WithContext(caller.With(ctx, who)))
+	}
+}
+
+func (a *api) authenticate(r *http.Request) (caller.Caller, error) {
+	headers := r.Header["Authorization"]
+	if len(headers) != 1 {
+		return caller.Caller{}, errNoToken
+	}
+	scheme, token, _ := strings.Cut(headers[0], " ")
+	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
+		return caller.Caller{}, errNoToken
+	}
+	return a.auth.Authenticate(r.Context(), token)
+}
+
+// deny answers as RFC 6750 says, which tells a client whether signing in again can help.
+func (a *api) deny(w http.ResponseWriter, r *http.Request, err error) {
+	status, code, fault := http.StatusUnauthorized, "unauthorized", "invalid_token"
+	switch {
+	case errors.Is(err, auth.ErrUnavailable):
+		w.Header().Set("Retry-After", "1")
+		writeProblem(w, http.StatusServiceUnavailable, "auth_unavailable", err.Error())
+		return
+	case errors.Is(err, errNoToken):
+		fault = ""
+	case errors.Is(err, auth.ErrScope):
+		status, code, fault = http.StatusForbidden, "insufficient_scope", "insufficient_scope"
+	}
+	if fault != "" {
+		a.denials.Do(func() { a.Log.Info("token refused", zap.String("from", r.RemoteAddr), zap.Error(err)) })
+	}
+	w.Header().Set("WWW-Authenticate", a.challenge(r, fault))
+	writeProblem(w, status, code, err.Error())
+}
+
+// credentials returns the upstream secrets that a request brings.
+func credentials(header http.Header) (found map[string]string, _ error) {
+	for name, values := range header {
+		switch {
+		case !strings.HasPrefix(name, credentialPrefix):
+			continue
+		case len(values) > 1:
+			return nil, fmt.Errorf("the header %.100s is given %d times: give it once", name, len(values))
+		case len(name)+len(values[0]) > maxCredentialSize:
+			return nil, fmt.Errorf("the header %.100s is longer than %d bytes", name, maxCredentialSize)
+		case len(found) == maxCredentials:
+			return nil, fmt.Errorf("there are more than %d %s* headers: send only those that you need", maxCredentials, credentialPrefix)
+		case values[0] == "":
+			continue
+		case found == nil:
+			found = map[string]string{}
+		}
+		found[name] = values[0]
+	}
+	return found, nil
+}
+
+// whyNotLocal keeps web pages out of a server without authentication. They can reach loopback directly,
+// which Origin shows, or by pointing their own name at it, which Host shows.
+func whyNotLocal(r *http.Request) string {
+	host := &url.URL{Host: r.Host}
+	if !isLoopback(host.Hostname()) {
+		return fmt.Sprintf("the Host %.100q is not allowed: use localhost or 127.0.0.1", r.Host)
+	}
+	for _, value := range r.Header["Origin"] {
+		// Another port on loopback is foreign: any local web application would have one.
+		origin, err := url.Parse(value)
+		if err != nil || origin.Scheme != scheme(r) || !isLoopback(origin.Hostname()) || origin.Port() != host.Port() {
+			return fmt.Sprintf("the Origin %.100q is not allowed: web pages cannot call this server", value)
+		}
+	}
+	return ""
+}
+
+// isOwnOrigin may trust Host, since a page that points its own name here still has no token.
+func isOwnOrigin(r *http.Request, publicURL string) bool {
+	for _, origin := range r.Header["Origin"] {
+		// A proxy may have ended TLS.
+		own := origin == "https://"+r.Host || origin == scheme(r)+"://"+r.Host
+		if public, err := url.Parse(publicURL); !own && (err != nil || public.Host == "" || origin != public.Scheme+"://"+public.Host) {
+			return false
+		}
+	}
+	return true
+}
+
+func scheme(r *http.Request) string {
+	if r.TLS != nil {
+		return "https"
+	}
+	return "http"
+}

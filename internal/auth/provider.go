@@ -1,0 +1,190 @@
+package auth
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/go-jose/go-jose/v4"
+	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+)
+
+const (
+	// After refreshAge keys are fetched again in the background, which is how a withdrawn one is noticed.
+	refreshAge = 5 * time.Minute
+	// maxAge is how long keys serve while the provider is down.
+	maxAge = time.Hour
+
+	// Anybody can cause a fetch, by naming an unknown key.
+	fetchInterval = 10 * time.Second
+	fetchBurst    = 3
+	retryInterval = time.Second
+
+	fetchTimeout = 5 * time.Second
+	maxKeySet    = 1 << 20
+)
+
+// provider keeps an issuer's signing keys. go-oidc's own key set would fetch for every unknown key, keep
+// a withdrawn one for good, and not tell an outage from a forgery.
+type provider struct {
+	issuer string
+	log    *zap.Logger
+	known  atomic.Pointer[published]
+
+	mu sync.Mutex
+	// fetching is closed when the fetch under way ends. It is nil between fetches.
+	fetching chan struct{}
+	// failedAt is zero if the last fetch worked.
+	failedAt time.Time
+	fetches  *rate.Limiter
+}
+
+// published is what one fetch brought.
+type published struct {
+	Endpoints
+	keysURL string
+	keys    []jose.JSONWebKey
+	at      time.Time
+}
+
+func newProvider(issuer string, log *zap.Logger) *provider {
+	p := &provider{issuer: issuer, log: log.With(zap.String("issuer", issuer)), fetches: rate.NewLimiter(rate.Every(fetchInterval), fetchBurst)}
+	p.startFetch()
+	return p
+}
+
+// current waits for the provider only if there are no keys to go by.
+func (p *provider) current(ctx context.Context) (*published, error) {
+	known := p.known.Load()
+	if known == nil || time.Since(known.at) > maxAge {
+		return p.refresh(ctx)
+	}
+	if time.Since(known.at) > refreshAge {
+		p.startFetch()
+	}
+	return known, nil
+}
+
+// refresh returns the newest keys that the limit on fetches allows.
+func (p *provider) refresh(ctx context.Context) (*published, error) {
+	if done := p.startFetch(); done != nil {
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return nil, ErrUnavailable
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.failedAt.IsZero() {
+		return nil, ErrUnavailable
+	}
+	return p.known.Load(), nil
+}
+
+// startFetch returns nil if it is too soon for another.
+func (p *provider) startFetch() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	failing := !p.failedAt.IsZero()
+	if p.fetching != nil || failing && time.Since(p.failedAt) < retryInterval || !failing && !p.fetches.Allow() {
+		return p.fetching
+	}
+	p.fetching = make(chan struct{})
+	go func() {
+		fresh, err := p.fetch(failing)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.failedAt = time.Now(); err == nil {
+			p.failedAt = time.Time{}
+			p.known.Store(fresh)
+		}
+		switch {
+		case err != nil && !failing:
+			p.log.Error("cannot get the identity provider's keys; check auth.oidc.issuer", zap.String("error", fmt.Sprintf("%.500s", err)))
+		case err == nil && failing:
+			p.log.Info("the identity provider answers again")
+		}
+		close(p.fetching)
+		p.fetching = nil
+	}()
+	return p.fetching
+}
+
+func (p *provider) fetch(rediscover bool) (*published, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
+	defer cancel()
+	var fresh published
+	if known := p.known.Load(); known != nil && !rediscover && time.Since(known.at) < refreshAge {
+		fresh = *known
+	} else {
+		discovered, err := oidc.NewProvider(ctx, p.issuer)
+		if err != nil {
+			return nil, err
+		}
+		var metadata oidc.ProviderConfig
+		if err := discovered.Claims(&metadata); err != nil {
+			return nil, err
+		}
+		fresh = published{Endpoints: Endpoints{metadata.AuthURL, metadata.TokenURL}, keysURL: metadata.JWKSURL}
+	}
+	var err error
+	fresh.keys, err = fetchKeys(ctx, fresh.keysURL)
+	fresh.at = time.Now()
+	return &fresh, err
+}
+
+func fetchKeys(ctx context.Context, url string) (keys []jose.JSONWebKey, _ error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %s", url, response.Status)
+	}
+	var set struct{ Keys []json.RawMessage }
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxKeySet)).Decode(&set); err != nil {
+		return nil, fmt.Errorf("%s is not a key set: %w", url, err)
+	}
+	for _, text := range set.Keys {
+		// One key of an unknown kind must not cost us the others.
+		var key jose.JSONWebKey
+		if key.UnmarshalJSON(text) == nil && key.IsPublic() && (key.Use == "" || key.Use == "sig") {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) == 0 {
+		return nil, errors.New(url + " has no public signing key")
+	}
+	return keys, nil
+}
+
+// verify also says whether the key that the token names is among these.
+func (p *published) verify(token *jose.JSONWebSignature) (valid, keyKnown bool) {
+	header := token.Signatures[0].Header
+	for _, key := range p.keys {
+		if header.KeyID != "" && key.KeyID != header.KeyID {
+			continue
+		}
+		keyKnown = header.KeyID != ""
+		if key.Algorithm == "" || key.Algorithm == header.Algorithm {
+			if _, err := token.Verify(key); err == nil {
+				return true, keyKnown
+			}
+		}
+	}
+	return false, keyKnown
+}
