@@ -1,7 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
 
 	"go.uber.org/zap"
 
@@ -18,8 +23,80 @@ type state struct {
 	audit *audit.Log
 }
 
-func (f *globalFlags) openState(context.Context, *config.Config, *zap.Logger) (*state, error) {
-	return &state{}, nil
+// openState is for commands whose stdout carries their own output or MCP. An audit stream to stdout goes to stderr.
+func (f *globalFlags) openState(ctx context.Context, cfg *config.Config, log *zap.Logger) (*state, error) {
+	return f.openStateFor(ctx, cfg, log, false)
 }
 
-func (s *state) close() {}
+func (f *globalFlags) openStateFor(ctx context.Context, cfg *config.Config, log *zap.Logger, stdoutIsFree bool) (s *state, err error) {
+	if cfg.Store == "" {
+		s, err = f.openDataFolder(ctx, log)
+	} else {
+		s, err = openSharedStore(ctx, cfg.Store, log)
+	}
+	if err != nil {
+		return nil, err
+	}
+	trail := cfg.Audit
+	if trail.Stream == "stdout" && !stdoutIsFree {
+		trail.Stream = "stderr"
+	}
+	if s.audit, err = audit.New(audit.Options{Store: s.store, Keys: s.keys, Config: trail, Log: log}); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func openSharedStore(ctx context.Context, url string, log *zap.Logger) (*state, error) {
+	keys, err := seal.Load("", false)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := store.Open(ctx, store.Options{URL: url, Log: log})
+	return &state{store: opened, keys: keys}, err
+}
+
+func (f *globalFlags) openDataFolder(ctx context.Context, log *zap.Logger) (*state, error) {
+	dir, err := f.dataFolder()
+	if err != nil {
+		return nil, fmt.Errorf("there is no default data folder: %w; name one with --data-dir or SANDMESH_DATA_DIR", err)
+	}
+	opened, err := store.Open(ctx, store.Options{DataDir: dir, Log: log})
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the data folder %s: %w; --data-dir or SANDMESH_DATA_DIR names another", dir, err)
+	}
+	s := &state{store: opened}
+	if s.keys, err = seal.Load(dir, true); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (f *globalFlags) dataFolder() (string, error) {
+	if dir := cmp.Or(f.dataDir, os.Getenv("SANDMESH_DATA_DIR")); dir != "" {
+		return dir, nil
+	}
+	base, err := userStateDir()
+	return filepath.Join(base, "sandmesh"), err
+}
+
+func userStateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	switch runtime.GOOS {
+	case "windows":
+		return os.UserCacheDir() // %LocalAppData%: a database must not roam
+	case "darwin":
+		return os.UserConfigDir()
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state"), err
+}
+
+func (s *state) close() {
+	s.audit.Close()
+	_ = s.store.Close() // all that was written is committed
+}

@@ -1,0 +1,150 @@
+package audit
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/sandmesh/sandmesh/internal/store"
+)
+
+// The size of a page.
+const (
+	DefaultLimit = 50
+	MaxLimit     = 1000
+)
+
+// readPatience is how long a read waits for the buffer to be stored.
+const readPatience = 2 * time.Second
+
+// ErrCursor is a fault of the caller, unlike other errors of reads.
+var ErrCursor = errors.New("the cursor is not one that an earlier page gave")
+
+// Query selects records. A zero field selects all.
+type Query struct {
+	User *string
+	// Tool selects the runs that called it, directly or as a composite. Neither it nor Status applies to events.
+	Tool, Status string
+	Since        time.Time
+	// Before is the cursor that the previous page gave.
+	Before string
+	// Limit is [DefaultLimit] if zero, and at most [MaxLimit].
+	Limit int
+}
+
+// Runs lists runs, the newest first and without their sealed fields. next is empty on the last page.
+func (l *Log) Runs(ctx context.Context, query Query) (runs []Run, next string, err error) {
+	if l == nil {
+		return []Run{}, "", nil
+	}
+	return page(ctx, l, query, l.store.TrailRuns, func(row store.RunRow) (Run, string) { return runOf(row), cursor(row.Started, row.ID) })
+}
+
+// Events is [Log.Runs] for events.
+func (l *Log) Events(ctx context.Context, query Query) (events []Event, next string, err error) {
+	if l == nil {
+		return []Event{}, "", nil
+	}
+	return page(ctx, l, query, l.store.TrailEvents, func(row store.EventRow) (Event, string) {
+		return Event{Time: row.Time, User: row.User, Action: row.Action, Subject: row.Subject, Run: row.Run}, cursor(row.Time, row.ID)
+	})
+}
+
+func page[Row, Record any](
+	ctx context.Context, l *Log, query Query,
+	fetch func(context.Context, store.TrailQuery) ([]Row, error), convert func(Row) (record Record, cursor string),
+) (records []Record, next string, err error) {
+	limit := min(query.Limit, MaxLimit)
+	if limit <= 0 {
+		limit = DefaultLimit
+	}
+	wanted := store.TrailQuery{User: query.User, Tool: query.Tool, Status: query.Status, Since: l.horizon(), Limit: limit + 1}
+	if query.Since.After(wanted.Since) {
+		wanted.Since = query.Since
+	}
+	if query.Before != "" {
+		if wanted.Before, wanted.BeforeID, err = parseCursor(query.Before); err != nil {
+			return nil, "", err
+		}
+	}
+	l.flush(ctx, readPatience)
+	rows, err := fetch(ctx, wanted)
+	if err != nil {
+		return nil, "", err
+	}
+	records = make([]Record, min(len(rows), limit))
+	for i := range records {
+		records[i], next = convert(rows[i])
+	}
+	if len(rows) <= limit {
+		next = ""
+	}
+	return records, next, nil
+}
+
+func cursor(at time.Time, id string) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(strconv.FormatInt(at.UnixMicro(), 10) + " " + id))
+}
+
+func parseCursor(text string) (at time.Time, id string, err error) {
+	decoded, decodeErr := base64.RawURLEncoding.DecodeString(text)
+	number, id, found := strings.Cut(string(decoded), " ")
+	micros, parseErr := strconv.ParseInt(number, 10, 64)
+	if decodeErr != nil || parseErr != nil || !found {
+		return at, "", ErrCursor
+	}
+	return time.UnixMicro(micros), id, nil
+}
+
+// Get returns a run and its calls, or [store.ErrNotFound]. Sealed fields that cannot be opened stay empty.
+func (l *Log) Get(ctx context.Context, id string) (Run, []Call, error) {
+	if l == nil {
+		return Run{}, nil, store.ErrNotFound
+	}
+	l.flush(ctx, readPatience)
+	row, callRows, err := l.store.TrailRun(ctx, id)
+	if err != nil {
+		return Run{}, nil, err
+	}
+	if row.Started.Before(l.horizon()) {
+		return Run{}, nil, store.ErrNotFound
+	}
+	var unopened error
+	open := func(sealed []byte, context []string) []byte {
+		if len(sealed) == 0 {
+			return nil
+		}
+		plain, err := l.keys.Open(sealed, context...)
+		if err != nil {
+			unopened = err
+		}
+		return plain
+	}
+	run := runOf(row)
+	run.Script = string(open(row.Script, runContext(id, row.User, "script")))
+	run.Message = string(open(row.Message, runContext(id, row.User, "message")))
+	run.Recording = open(row.Recording, runContext(id, row.User, "recording"))
+	calls := make([]Call, len(callRows))
+	for i, c := range callRows {
+		calls[i] = Call{
+			Run: c.Run, Place: c.Place, User: c.User, Tool: c.Tool, Via: c.Via, Access: c.Access, Started: c.Started, Status: c.Status,
+			Code: c.Code, DurationMS: c.DurationMS, ResultBytes: c.ResultBytes, Arguments: open(c.Arguments, callContext(id, c.User, c.Place)),
+		}
+	}
+	if unopened != nil {
+		l.log.Warn("a run's sealed fields cannot be opened", zap.String("run", id), zap.Error(unopened))
+	}
+	return run, calls, nil
+}
+
+func runOf(row store.RunRow) Run {
+	return Run{
+		ID: row.ID, User: row.User, Started: row.Started, Status: row.Status, Code: row.Code,
+		DurationMS: row.DurationMS, Fuel: row.Fuel, MemoryBytes: row.MemoryBytes, CallCount: row.CallCount,
+	}
+}
