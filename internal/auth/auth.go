@@ -110,8 +110,12 @@ func (a *Authenticator) Authenticate(ctx context.Context, token string) (caller.
 	return r.checkToken(ctx, token, hash)
 }
 
-// Endpoints are where a client signs in.
-type Endpoints struct{ Authorization, Token string }
+// Endpoints are where a client signs in and out. Not every provider has the last.
+type Endpoints struct {
+	Authorization string `json:"authorization_endpoint"`
+	Token         string `json:"token_endpoint"`
+	EndSession    string `json:"end_session_endpoint"`
+}
 
 // Endpoints returns the provider's, or [ErrUnavailable].
 func (a *Authenticator) Endpoints(ctx context.Context) (Endpoints, error) {

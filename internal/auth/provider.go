@@ -50,7 +50,7 @@ type provider struct {
 // published is what one fetch brought.
 type published struct {
 	Endpoints
-	keysURL string
+	KeysURL string `json:"jwks_uri"`
 	keys    []jose.JSONWebKey
 	at      time.Time
 }
@@ -130,14 +130,12 @@ func (p *provider) fetch(rediscover bool) (*published, error) {
 		if err != nil {
 			return nil, err
 		}
-		var metadata oidc.ProviderConfig
-		if err := discovered.Claims(&metadata); err != nil {
+		if err := discovered.Claims(&fresh); err != nil {
 			return nil, err
 		}
-		fresh = published{Endpoints: Endpoints{metadata.AuthURL, metadata.TokenURL}, keysURL: metadata.JWKSURL}
 	}
 	var err error
-	fresh.keys, err = fetchKeys(ctx, fresh.keysURL)
+	fresh.keys, err = fetchKeys(ctx, fresh.KeysURL)
 	fresh.at = time.Now()
 	return &fresh, err
 }

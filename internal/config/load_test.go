@@ -193,7 +193,7 @@ func TestRefusalSparesOtherBackends(t *testing.T) {
 		`url: "${config:a.b}"`:                         `only inside VS Code`,
 		`command: x, env_file: missing.env`:            `missing.env`,
 	} {
-		config := load(t, "backends:\n- {name: b, "+keys+"}\n- {name: other, command: x, per_user: false}")
+		config := load(t, "backends:\n- {name: b, "+keys+"}\n- {name: other, command: x}")
 		contains(t, config.Backends[0].Refused, want)
 		contains(t, strings.Join(config.Warnings, "\n"), `:2: backend "b": not started`)
 		equal(t, config.Backends[1].Refused, "")

@@ -43,6 +43,7 @@ func readFile(t *testing.T, path string) string {
 
 type schemaNode struct {
 	Properties, Definitions map[string]schemaNode
+	Items                   *schemaNode
 	Enum                    []string
 	Default                 any
 }
@@ -65,6 +66,15 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 	sameKeys(root, topKeys)
 	sameKeys(root.Properties["limits"], limitKeys)
 	sameKeys(root.Properties["discovery"], discoveryKeys)
+	auth, role := root.Properties["auth"], root.Definitions["role"]
+	sameKeys(auth, authKeys)
+	sameKeys(*auth.Properties["keys"].Items, apiKeyKeys)
+	sameKeys(auth.Properties["oidc"], oidcKeys)
+	sameKeys(role, roleKeys)
+	sameKeys(role.Properties["limits"], roleLimitKeys)
+	sameKeys(root.Properties["tls"], tlsKeys)
+	sameKeys(root.Properties["audit"], auditKeys)
+	sameKeys(root.Properties["approvals"], approvalKeys)
 	sameKeys(backend, entryKeys())
 	sameKeys(backend.Properties["options"], optionKeys)
 	sameKeys(backend.Properties["health_check"], healthCheckKeys)
@@ -87,8 +97,11 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 
 // Each value is tried under each key that has an effect, and both must accept it or both refuse it.
 func TestSchemaAndParserAgreeOnValues(t *testing.T) {
-	values := []string{"word", "read", "30s", "0s", "1d", "200MiB", "0MiB", "[a]", "[[a]]", "{a: read}", "{a: [b]}", "https://h/mcp"}
+	values := []string{"word", "read", "30s", "0s", "1d", "200MiB", "0MiB", "[a]", "[[a]]", "{a: read}", "{a: [b]}", "https://h/mcp", "60/min", "[a/b]"}
 	places := []string{"discovery: {learn_types: %}", "secrets_file: %", "limits: %", "auth: %", "roles: %", "store: %", "x-any: %"}
+	places = append(places, "public_url: %", "tls: %", "audit: {retention: %}", "audit: {stream: %}", "audit: {record: %}",
+		"approvals: {expiry: %}", "approvals: {journal: %}", "auth: {keys: %}", "auth: {oidc: {audience: a, issuer: %}}",
+		"roles: {r: {allow: %}}", "roles: {r: {approver: %}}", "roles: {r: {rate: %}}", "roles: {r: {limits: {memory: %}}}")
 	for _, key := range limitKeys {
 		places = append(places, "limits: {"+key+": %}")
 	}
@@ -130,7 +143,7 @@ func TestExamplesLoad(t *testing.T) {
 }
 
 func TestManualExamplesLoad(t *testing.T) {
-	for _, page := range []string{"configuration.md", "folder-backend.md", "rest-backends.md"} {
+	for _, page := range []string{"configuration.md", "folder-backend.md", "rest-backends.md", "hosting.md"} {
 		blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readFile(t, "../../docs/"+page), -1)
 		equal(t, len(blocks) > 0, true)
 		for _, block := range blocks {
@@ -145,6 +158,12 @@ func TestManualNamesEveryKey(t *testing.T) {
 	for _, key := range slices.Concat(topKeys, commonKeys, limitKeys, remoteKeys, transports[0].keys) {
 		if !regexp.MustCompile("`" + regexp.QuoteMeta(key) + "[`:.]").MatchString(page) {
 			t.Errorf("%s is not in the manual", key)
+		}
+	}
+	page = readFile(t, "../../docs/hosting.md")
+	for _, key := range slices.Concat(apiKeyKeys, oidcKeys, roleKeys) {
+		if !strings.Contains(page, "`"+key+"`") {
+			t.Errorf("%s is not in the manual of hosting", key)
 		}
 	}
 	page = readFile(t, "../../docs/rest-backends.md")
