@@ -97,11 +97,11 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 
 // Each value is tried under each key that has an effect, and both must accept it or both refuse it.
 func TestSchemaAndParserAgreeOnValues(t *testing.T) {
-	values := []string{"word", "read", "30s", "0s", "1d", "200MiB", "0MiB", "[a]", "[[a]]", "{a: read}", "{a: [b]}", "https://h/mcp", "60/min", "[a/b]"}
+	values := []string{"word", "read", "30s", "0s", "1d", "200MiB", "0MiB", "[a]", "[[a]]", "{a: read}", "{a: [b]}", "https://h/mcp", "60/min"}
 	places := []string{"discovery: {learn_types: %}", "secrets_file: %", "limits: %", "auth: %", "roles: %", "store: %", "x-any: %"}
 	places = append(places, "public_url: %", "tls: %", "audit: {retention: %}", "audit: {stream: %}", "audit: {record: %}",
 		"approvals: {expiry: %}", "approvals: {journal: %}", "auth: {keys: %}", "auth: {oidc: {audience: a, issuer: %}}",
-		"roles: {r: {allow: %}}", "roles: {r: {approver: %}}", "roles: {r: {rate: %}}", "roles: {r: {limits: {memory: %}}}")
+		"roles: {r: {allow: %}}", "roles: {r: {deny: [%]}}", "roles: {r: {approver: %}}", "roles: {r: {rate: %}}", "roles: {r: {limits: {memory: %}}}")
 	for _, key := range limitKeys {
 		places = append(places, "limits: {"+key+": %}")
 	}
