@@ -69,7 +69,7 @@ func sortedDistinct(tools []Tool) ([]Tool, []Warning) {
 			continue
 		}
 		kept := *t
-		kept.Name, kept.Access = "", cmp.Or(t.Access, Write)
+		kept.Name, kept.Access, kept.AccessAssumed = "", cmp.Or(t.Access, Write), t.Access == ""
 		distinct = append(distinct, kept)
 	}
 	return distinct, slices.Compact(warnings)

@@ -27,6 +27,8 @@ type Tool struct {
 	Unranked bool
 	// Access counts as [Write] when empty.
 	Access Access
+	// AccessAssumed says that Access was empty. [Build] sets it.
+	AccessAssumed bool
 	// InputSchema and OutputSchema are JSON Schemas, as the backend sent them. Either may be empty.
 	InputSchema  json.RawMessage
 	OutputSchema json.RawMessage

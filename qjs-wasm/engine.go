@@ -6,6 +6,7 @@ package qjswasm
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/measure"
 	"github.com/sandmesh/sandmesh/qjs-wasm/internal/meter"
+	"github.com/sandmesh/sandmesh/qjs-wasm/internal/pinned"
 )
 
 // Options configure an [Engine]. The zero value is the default.
@@ -29,12 +31,13 @@ type Options struct {
 
 // Engine makes virtual machines. It is safe for concurrent use.
 type Engine struct {
-	wazero   wazero.Runtime
-	cache    wazero.CompilationCache
-	module   wazero.CompiledModule
-	prelude  string
-	baseline measure.Baseline
-	snapshot *snapshot
+	wazero      wazero.Runtime
+	cache       wazero.CompilationCache
+	module      wazero.CompiledModule
+	prelude     string
+	fingerprint string
+	baseline    measure.Baseline
+	snapshot    *snapshot
 	// idle holds machines that are clean again.
 	idle chan *VM
 	// turns admits one busy guest per processor, so that other goroutines never queue behind more.
@@ -72,6 +75,7 @@ func New(ctx context.Context, opts Options) (*Engine, error) {
 	if e.prelude, err = bundlePrelude(); err != nil {
 		return nil, err
 	}
+	e.fingerprint = fmt.Sprintf("%x", sha256.Sum256([]byte(pinned.Package+e.prelude)))
 	if err := e.compileCached(ctx, wasm, opts); err != nil {
 		return nil, fmt.Errorf("compile the engine: %w", err)
 	}
@@ -80,6 +84,9 @@ func New(ctx context.Context, opts Options) (*Engine, error) {
 	}
 	return e, nil
 }
+
+// Fingerprint is a hash of the pinned module's version and the prelude.
+func (e *Engine) Fingerprint() string { return e.fingerprint }
 
 func (o Options) withDefaults() Options {
 	if o.Notify == nil {

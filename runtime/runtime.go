@@ -35,6 +35,9 @@ func New(ctx context.Context, opts Options) (*Runtime, error) {
 	return &Runtime{engine}, nil
 }
 
+// Fingerprint changes with the engine. What a [Host] recorded under one may not replay under another.
+func (r *Runtime) Fingerprint() string { return r.engine.Fingerprint() }
+
 // Close frees the runtime. No run may be in progress.
 func (r *Runtime) Close() error {
 	preflight.StopIdle()

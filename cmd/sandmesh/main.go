@@ -52,6 +52,7 @@ func rootCommand() *cobra.Command {
 	flags.StringVar(&global.logLevel, "log-level", "", "debug, info, warn or error (default: info for serve, else error)")
 	root.AddCommand(
 		serveCommand(&global), runCommand(&global), discoverCommand(&global), checkCommand(&global), importCommand(&global),
+		approveCommand(&global), replayCommand(&global),
 		&cobra.Command{
 			Use:   "version",
 			Short: "Print the version",

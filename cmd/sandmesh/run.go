@@ -32,7 +32,10 @@ func runCommand(global *globalFlags) *cobra.Command {
 			if request.Input = json.RawMessage(input); input != "" && !json.Valid(request.Input) {
 				return errors.New(`--input is not valid JSON: write it as in --input '{"name": "value"}'`)
 			}
-			if !cmd.Flags().Changed("eval") {
+			if request.Resume != "" && len(args) > 0 {
+				return errors.New("give a file or --resume, not both")
+			}
+			if !cmd.Flags().Changed("eval") && request.Resume == "" {
 				if request.Code, err = readScript(cmd.Context(), args); err != nil {
 					return err
 				}
@@ -52,15 +55,16 @@ func runCommand(global *globalFlags) *cobra.Command {
 			if asJSON {
 				printJSON(answer)
 			} else {
-				printAnswer(answer, request.IncludeResults)
+				printAnswer(answer, request.IncludeResults, global.commandLine(a.config, "approve"))
 			}
-			if answer.Error != nil {
+			if answer.Result == nil {
 				return errReported
 			}
 			return nil
 		},
 	}
 	cmd.Flags().StringVarP(&request.Code, "eval", "e", "", "the script's `CODE`")
+	cmd.Flags().StringVar(&request.Resume, "resume", "", "go on with the paused `RUN`, in place of a script")
 	cmd.Flags().StringVar(&input, "input", "", "`JSON` that the script sees as input")
 	cmd.Flags().BoolVar(&request.IncludeResults, "include-results", false, "list each call with its result")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the whole answer, as POST /execute gives it")
@@ -108,7 +112,7 @@ func readUntil(ctx context.Context, source io.Reader) ([]byte, error) {
 }
 
 // printAnswer puts only the result on stdout, so that it can be piped.
-func printAnswer(answer gateway.Answer, listCalls bool) {
+func printAnswer(answer gateway.Answer, listCalls bool, approve string) {
 	note := func(format string, args ...any) { fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...))) }
 	for _, line := range answer.Logs {
 		note("%s", line.Text)
@@ -120,6 +124,13 @@ func printAnswer(answer gateway.Answer, listCalls bool) {
 		for _, call := range answer.Calls {
 			note("call: %s", jsontext.Marshal(call))
 		}
+	}
+	if len(answer.Approvals) > 0 {
+		for _, approval := range answer.Approvals {
+			note("needs approval: %s(%s)", approval.Tool, jsontext.Reveal(string(approval.Arguments)))
+		}
+		note("The run is paused. Decide with\n  %s %s\nand then repeat this command with --resume %[2]s in place of the script.", approve, answer.ID)
+		return
 	}
 	if answer.Error == nil {
 		printJSON(answer.Result)

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -25,3 +26,12 @@ func printable(text string) string {
 }
 
 func printJSON(value any) { fmt.Printf("%s\n", jsontext.Marshal(value)) }
+
+var plainWord = regexp.MustCompile(`^[\w./:\\-]+$`)
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

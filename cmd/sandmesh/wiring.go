@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -29,13 +30,14 @@ type globalFlags struct{ config, dataDir, logLevel string }
 // app is a running gateway with what it was made from.
 type app struct {
 	*gateway.Gateway
-	config   *config.Config
-	log      *zap.Logger
-	scripts  *runtime.Runtime
-	state    *state
-	accounts *accounts.Service
-	metrics  *telemetry.Metrics
-	needs    needs
+	config     *config.Config
+	log        *zap.Logger
+	scripts    *runtime.Runtime
+	state      *state
+	accounts   *accounts.Service
+	metrics    *telemetry.Metrics
+	stopTraces func()
+	needs      needs
 }
 
 type needs struct {
@@ -59,6 +61,9 @@ func (f *globalFlags) start(ctx context.Context, need needs) (*app, error) {
 			return nil, err
 		}
 	}
+	if a.stopTraces, err = telemetry.StartTraces(ctx, version(), log); err != nil {
+		return nil, err
+	}
 	if a.state, err = f.openState(ctx, a.config, log); err != nil {
 		return nil, err
 	}
@@ -71,12 +76,28 @@ func (f *globalFlags) start(ctx context.Context, need needs) (*app, error) {
 	a.accounts = accounts.New(accounts.Options{
 		Store: a.state.store, Keys: a.state.keys, Audit: a.state.audit, Log: log, BaseURL: a.baseURL, Version: version(),
 	})
-	a.Gateway = gateway.New(a.config, a.newBackend, a.scripts, log)
+	a.Gateway = gateway.New(a.config, gateway.Options{
+		Backends: a.newBackend, Runtime: a.scripts, Log: log, Metrics: a.metrics,
+		Audit: a.state.audit, Pauses: a.state.store, Keys: a.state.keys, Advice: a.accounts.Advice,
+		BaseURL: a.baseURL(), ApproveCommand: f.commandLine(a.config, "approve"),
+	})
 	return a, nil
 }
 
 func (f *globalFlags) loadConfig() (*config.Config, error) {
 	return config.Load(config.Locate(f.config))
+}
+
+// commandLine is what the person must type to reach this store from another terminal.
+func (f *globalFlags) commandLine(cfg *config.Config, command string) string {
+	words := []string{"sandmesh", command}
+	if cfg.Store != "" {
+		words = append(words, "--config", shellWord(cfg.Path))
+	} else if dir := cmp.Or(f.dataDir, os.Getenv("SANDMESH_DATA_DIR")); dir != "" {
+		dir, _ = filepath.Abs(dir) // the store has been opened there
+		words = append(words, "--data-dir", shellWord(dir))
+	}
+	return strings.Join(words, " ")
 }
 
 func (a *app) baseURL() string { return cmp.Or(a.config.PublicURL, a.needs.baseURL) }
@@ -113,6 +134,7 @@ func (a *app) newBackend(spec config.Backend) backend.Backend {
 
 func (a *app) close() {
 	a.Close()
+	a.stopTraces()
 	a.state.close()
 	if a.scripts != nil {
 		_ = a.scripts.Close() // the process is about to end
@@ -132,6 +154,16 @@ func (f *globalFlags) startLoaded(ctx context.Context, scripts bool) (*app, erro
 		a.close()
 		return nil, context.Cause(ctx)
 	}
+}
+
+// startBare is start for commands that work on the store, and need no backend.
+func (f *globalFlags) startBare(ctx context.Context, scripts bool) (*app, error) {
+	cfg, err := f.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	cfg.Backends = nil
+	return f.start(ctx, needs{logLevel: "error", scripts: scripts, config: cfg})
 }
 
 // reportTrouble tells the person at the terminal what is missing from the catalog.

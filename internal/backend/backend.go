@@ -49,6 +49,8 @@ type Call struct {
 	Caller caller.Caller
 	// Tool is the backend's own spelling.
 	Tool string
+	// Access is the class under which the call was authorised.
+	Access index.Access
 	// Args is a JSON object that has passed the tool's schema.
 	Args json.RawMessage
 	// Attachment returns the run's attachment with that id. Ids reach the backend only in top-level

@@ -150,7 +150,7 @@ func (e *entry) promote() {
 
 // connection returns spec without the settings that are applied outside the backend.
 func connection(spec config.Backend) config.Backend {
-	spec.Hint, spec.IncludeTools, spec.ExposeTools, spec.Access = "", nil, nil, nil
+	spec.Hint, spec.IncludeTools, spec.ExposeTools, spec.Access, spec.Pin = "", nil, nil, nil, nil
 	spec.MaxConcurrent, spec.CallTimeout = 0, 0
 	spec.Secrets = slices.Sorted(slices.Values(spec.Secrets))
 	return spec

@@ -70,6 +70,10 @@ func (c *Catalog) logListing(name string, listing backend.Listing) {
 		c.log.Warn("backend failed", zap.String("backend", name), zap.String("error", errorText(listing.Err)))
 		return
 	}
+	if listing.State == backend.SignIn {
+		c.log.Warn("backend waits for a sign-in", zap.String("backend", name), zap.String("advice", errorText(listing.Err)))
+		return
+	}
 	c.log.Info("backend ready", zap.String("backend", name), zap.Int("tools", len(listing.Tools)))
 }
 

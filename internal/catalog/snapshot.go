@@ -31,6 +31,8 @@ type Route struct {
 	Spec config.Backend
 	// Slots holds one token for each call in flight. Snapshots share it until MaxConcurrent changes.
 	Slots chan struct{}
+	// pins holds the pinned arguments of each tool, by its own name.
+	pins map[string][]pinned
 }
 
 // member is one backend as a snapshot saw it.
@@ -63,6 +65,7 @@ func newSnapshot(members []*member, previous *Snapshot) (*Snapshot, error) {
 		s.byName[spec.Name] = m
 		tools := offered(spec, m.listing.Tools)
 		m.tools = len(tools)
+		m.route.pin(tools)
 		s.source.tools = append(s.source.tools, tools...)
 		if spec.Hint != "" {
 			s.source.hints[spec.Name] = spec.Hint

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -24,6 +25,17 @@ func (s *Snapshot) Statuses() []Status { return s.statuses() }
 
 // Unready returns the backends that are loading or have failed, sorted by name and without warnings.
 func (s *Snapshot) Unready() []Status { return s.unready }
+
+// Members yields each backend's entry and its status without warnings, sorted by name.
+func (s *Snapshot) Members() iter.Seq2[*config.Backend, Status] {
+	return func(yield func(*config.Backend, Status) bool) {
+		for _, m := range s.members {
+			if !yield(&m.route.Spec, m.status()) {
+				return
+			}
+		}
+	}
+}
 
 func (s *Snapshot) allStatuses() []Status {
 	indexWarnings := map[string][]string{}
@@ -77,5 +89,5 @@ func (m *member) unmatchedNames() []string {
 	check("include_tools", spec.IncludeTools)
 	check("expose_tools", spec.ExposeTools)
 	check("access", slices.Sorted(maps.Keys(spec.Access)))
-	return warnings
+	return append(warnings, m.unusedPins()...)
 }

@@ -25,6 +25,8 @@ type admission struct {
 
 type ticket struct {
 	user string
+	// most is the number of runs that the user's roles allow at once.
+	most int
 	// verdict gets nil once the ticket holds a place.
 	verdict chan *Refusal
 }
@@ -41,8 +43,8 @@ func (a *admission) resize(limit int) {
 }
 
 // enter must be followed by leave if it returns nil.
-func (a *admission) enter(ctx context.Context, user string) *Refusal {
-	t := a.takeTicket(user)
+func (a *admission) enter(ctx context.Context, user string, most int) *Refusal {
+	t := a.takeTicket(user, most)
 	select {
 	case verdict := <-t.verdict:
 		return verdict
@@ -54,17 +56,17 @@ func (a *admission) enter(ctx context.Context, user string) *Refusal {
 	return <-t.verdict
 }
 
-func (a *admission) takeTicket(user string) *ticket {
-	t := &ticket{user, make(chan *Refusal, 1)}
+func (a *admission) takeTicket(user string, most int) *ticket {
+	t := &ticket{user, most, make(chan *Refusal, 1)}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
 	case a.closed:
 		t.verdict <- shuttingDown()
-	case a.hasRoom(user):
+	case a.hasRoom(t):
 		a.admit(t)
 	case a.queueIsFull(user):
-		t.verdict <- a.busy()
+		t.verdict <- a.busy(t)
 	default:
 		a.queue = append(a.queue, t)
 	}
@@ -76,11 +78,14 @@ func (a *admission) giveUp(t *ticket) {
 	defer a.mu.Unlock()
 	if i := slices.Index(a.queue, t); i >= 0 {
 		a.queue = slices.Delete(a.queue, i, i+1)
-		t.verdict <- a.busy()
+		t.verdict <- a.busy(t)
 	}
 }
 
-func (a *admission) busy() *Refusal {
+func (a *admission) busy(t *ticket) *Refusal {
+	if a.running < a.limit {
+		return Refuse(Busy, "you have %d scripts running, which is your share: try again when one has ended", a.byUser[t.user])
+	}
 	return Refuse(Busy, "too many scripts are running (limits.concurrent_runs is %d): try again in a second", a.limit)
 }
 
@@ -92,8 +97,8 @@ func share(total int, user string) int {
 	return max(1, total/2)
 }
 
-func (a *admission) hasRoom(user string) bool {
-	return a.running < a.limit && a.byUser[user] < share(a.limit, user)
+func (a *admission) hasRoom(t *ticket) bool {
+	return a.running < a.limit && a.byUser[t.user] < min(t.most, share(a.limit, t.user))
 }
 
 func (a *admission) queueIsFull(user string) bool {
@@ -118,7 +123,7 @@ func (a *admission) admit(t *ticket) {
 
 func (a *admission) admitWaiting() {
 	a.queue = slices.DeleteFunc(a.queue, func(t *ticket) bool {
-		admitted := a.hasRoom(t.user)
+		admitted := a.hasRoom(t)
 		if admitted {
 			a.admit(t)
 		}
@@ -153,4 +158,10 @@ func (a *admission) isClosed() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.closed
+}
+
+func (a *admission) inProgress() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.running
 }

@@ -8,7 +8,7 @@ import (
 
 func wait(t *testing.T, a *admission, user string) <-chan *Refusal {
 	verdict := make(chan *Refusal, 1)
-	go func() { verdict <- a.enter(t.Context(), user) }()
+	go func() { verdict <- a.enter(t.Context(), user, 1000) }()
 	synctest.Wait()
 	return verdict
 }

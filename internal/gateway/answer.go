@@ -2,9 +2,7 @@ package gateway
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/jsontext"
@@ -12,22 +10,26 @@ import (
 )
 
 const (
-	statusOK    = "ok"
-	statusError = "error"
+	statusOK               = "ok"
+	statusError            = "error"
+	statusApprovalRequired = "approval_required"
 )
 
 // Answer is how a run ended, in the shape of POST /execute.
 type Answer struct {
-	ID          string          `json:"id"`
-	Status      string          `json:"status"`
-	Result      json.RawMessage `json:"result,omitempty"`
-	Truncated   bool            `json:"truncated,omitempty"`
-	Error       *runtime.Error  `json:"error,omitempty"`
-	Warnings    []string        `json:"warnings,omitempty"`
-	Logs        []runtime.Log   `json:"logs"`
-	Calls       []Call          `json:"calls"`
-	Attachments []Attachment    `json:"attachments,omitempty"`
-	Usage       Usage           `json:"usage"`
+	ID        string          `json:"id"`
+	Status    string          `json:"status"`
+	Result    json.RawMessage `json:"result,omitempty"`
+	Truncated bool            `json:"truncated,omitempty"`
+	Error     *runtime.Error  `json:"error,omitempty"`
+	// Approvals and Message, which says how to go on, are those of a paused run.
+	Approvals   []Approval    `json:"approvals,omitempty"`
+	Message     string        `json:"message,omitempty"`
+	Warnings    []string      `json:"warnings,omitempty"`
+	Logs        []runtime.Log `json:"logs"`
+	Calls       []Call        `json:"calls"`
+	Attachments []Attachment  `json:"attachments,omitempty"`
+	Usage       Usage         `json:"usage"`
 }
 
 // Call is one tool call of a run.
@@ -35,8 +37,10 @@ type Call struct {
 	Tool string `json:"tool"`
 	// Via is the script tool that made the call, if the caller's own script did not.
 	Via string `json:"via,omitempty"`
-	// Status is ok, error, cancelled or outcome_unknown.
-	Status      string     `json:"status"`
+	// Status is ok, error, cancelled, outcome_unknown or approval_required.
+	Status string `json:"status"`
+	// StartMS counts from the run's start, without pauses.
+	StartMS     int64      `json:"start_ms"`
 	DurationMS  int64      `json:"duration_ms"`
 	ResultBytes int64      `json:"result_bytes"`
 	Error       *CallError `json:"error,omitempty"`
@@ -46,7 +50,7 @@ type Call struct {
 }
 
 // OK says that the call gave the script a result.
-func (c Call) OK() bool { return c.Error == nil }
+func (c Call) OK() bool { return c.Error == nil && c.Status == statusOK }
 
 // CallError is why a call did not succeed.
 type CallError struct {
@@ -61,53 +65,27 @@ type Usage struct {
 	DurationMS  int64 `json:"duration_ms"`
 }
 
-// detailRoom is the room for each of a call's arguments, result and error. Later calls get less,
-// so that the list of a long run stays near the output limit.
-func detailRoom(place int) int {
-	if place < 12 {
-		return 400
-	}
-	return 80
-}
-
-// record writes a finished call's line, and lets go of its arguments.
-func (f *frame) record(call *toolCall, resultBytes int64, took time.Duration) {
-	room := detailRoom(call.place)
-	call.report = Call{Tool: call.name(), Status: statusOK, DurationMS: took.Milliseconds(), ResultBytes: resultBytes}
-	if f.owner != nil {
-		call.report.Via = f.owner.Name
-	}
-	if failure := call.failure; failure != nil {
-		call.report.Status = statusError
-		if failure.Code == codeCancelled || failure.Code == backend.CodeOutcomeUnknown {
-			call.report.Status = failure.Code
-		} else if failure.Code == backend.CodeResponseTooLarge && call.isWrite() {
-			call.report.Status = statusOK // so that nobody repeats it
-		}
-		call.report.Error = &CallError{failure.Code, fmt.Sprintf("%.*s", room, failure.Message)}
-	}
-	if call.isWrite() {
-		call.report.Arguments, _ = jsontext.Shorten(call.Args, room)
-		call.report.Result, _ = jsontext.Shorten(call.reply.Value, room)
-	}
-	f.memory.release(len(call.Args))
-	call.Args = nil
-}
-
-// answer settles the run's calls and reports it.
+// answer reports a run that has no call in flight.
 func (r *run) answer(outcome runtime.Outcome) Answer {
-	r.top.settle()
+	for _, call := range r.calls {
+		if !call.finished && (!outcome.Suspended || (call.question == nil && call.script == "")) {
+			r.abandon(call)
+		}
+	}
 	answer := Answer{
 		ID: r.id, Status: statusOK, Result: outcome.Result, Truncated: outcome.Truncated, Error: outcome.Err,
 		Logs:  append([]runtime.Log{}, outcome.Logs...),
-		Usage: Usage{min(r.fuel.Load(), r.limits.Fuel), outcome.Memory, time.Since(r.began).Milliseconds()},
+		Usage: Usage{min(r.fuel.Load(), r.limits.Fuel), outcome.Memory, r.elapsed().Milliseconds()},
 	}
-	if outcome.Err != nil {
+	switch {
+	case outcome.Suspended:
+		answer.Status = statusApprovalRequired
+	case outcome.Err != nil:
 		answer.Status = statusError
-	} else {
+	default:
 		r.completeResult(&answer)
 	}
-	answer.Calls = r.callList(outcome.Err != nil)
+	answer.Calls = r.callList(answer.Status != statusOK)
 	if slices.ContainsFunc(answer.Calls, func(c Call) bool { return c.Status == backend.CodeOutcomeUnknown }) {
 		r.warn("a write may or may not have happened (outcome_unknown in calls): check before you repeat it")
 	}
@@ -118,7 +96,7 @@ func (r *run) answer(outcome runtime.Outcome) Answer {
 func (r *run) completeResult(answer *Answer) {
 	if len(answer.Result) == 0 {
 		answer.Result = json.RawMessage("null")
-		if len(answer.Logs) == 0 && !r.keepResults {
+		if len(answer.Logs) == 0 && !r.order.IncludeResults {
 			r.warn("the script ran and returned nothing: use return for what you need to see")
 		}
 	}
@@ -133,12 +111,15 @@ func (r *run) callList(failed bool) []Call {
 	calls := make([]Call, len(r.calls))
 	sizes := make([]int, len(r.calls))
 	for i, call := range r.calls {
-		calls[i], sizes[i] = call.report, len(call.reply.Value)
+		calls[i], sizes[i] = call.Report, len(call.reply.Value)
+		if !call.finished {
+			calls[i] = call.line(statusApprovalRequired)
+		}
 		if !failed && calls[i].OK() {
 			calls[i].Arguments, calls[i].Result = nil, nil
 		}
 	}
-	if r.keepResults {
+	if r.order.IncludeResults {
 		share, anyShortened := jsontext.Share(sizes, int(r.limits.Output/2)), false
 		for i, call := range r.calls {
 			var shortened bool

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/backend"
@@ -17,16 +18,10 @@ func (g *Gateway) Backends(who caller.Caller) []catalog.Status {
 	if s.rights.Admin {
 		return s.Statuses()
 	}
-	counts := map[string]int{}
-	for tool := range s.Index().Tools() {
-		if s.rights.Allows(tool) {
-			counts[tool.Backend]++
-		}
-	}
 	var visible []catalog.Status
-	for _, status := range s.Statuses() {
-		if counts[status.Name] > 0 || (status.Tools == 0 && s.rights.MaySee(status.Name)) {
-			visible = append(visible, catalog.Status{Name: status.Name, Transport: status.Transport, State: status.State, Tools: counts[status.Name]})
+	for _, status := range s.Members() {
+		if s.sees(status) {
+			visible = append(visible, catalog.Status{Name: status.Name, Transport: status.Transport, State: status.State, Tools: s.toolCounts()[status.Name]})
 		}
 	}
 	return visible
@@ -51,6 +46,21 @@ func (g *Gateway) BackendTools(ctx context.Context, who caller.Caller, name stri
 		return spec, nil, Refuse(NotFound, "there is no backend %.200q with tools that you may use", name)
 	}
 	return s.Route(name).Spec, tools, nil
+}
+
+// ReadsOnly says that all of the caller's tools only read, and that no backend may be about to add any.
+func (g *Gateway) ReadsOnly(who caller.Caller) bool {
+	s := g.scopeFor(who)
+	defer s.Release()
+	if !s.rights.MayWrite() {
+		return true
+	}
+	for tool := range s.Index().Tools() {
+		if tool.Access != index.Read && s.rights.Allows(tool) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(s.Unready(), s.sees)
 }
 
 // Catalog returns every tool, whatever the roles say. It is for the operator's own commands.

@@ -5,14 +5,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/arguments"
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/catalog"
+	"github.com/sandmesh/sandmesh/internal/config"
 )
 
 // codeCancelled marks a call that the run's end cut off, and that changed nothing.
@@ -20,38 +24,59 @@ const codeCancelled = "cancelled"
 
 const slowCheck = 250 * time.Millisecond
 
-// call is the one path of every tool call: refuse what did not resolve for this caller, validate, send, bound, record.
+// call is the one path of every tool call: authorise, validate, approve, record a write, send, bound.
 func (f *frame) call(call *toolCall) (result backend.Result, failure *backend.Error) {
 	tool := call.tool
-	if tool == nil {
+	switch {
+	case tool == nil && call.Definition != "":
+		return result, backend.Errorf(backend.CodeForbidden, "not sent: your right to use this tool has been withdrawn")
+	case tool == nil:
 		return result, backend.Errorf(backend.CodeNotFound, "%s", f.explainUnknown(call.Tool))
+	case f.readOnly && call.isWrite():
+		return result, backend.Errorf(backend.CodeForbidden, "not sent: a connector can call only tools that read, and this one has the class %s", call.Access)
 	}
-	began := time.Now()
+	traced, span := tracer.Start(f.writes, "call")
+	if span.IsRecording() {
+		span.SetAttributes(attribute.String("sandmesh.tool", tool.Name), attribute.String("sandmesh.access", call.Access))
+	}
 	defer func() {
 		if cause := recover(); cause != nil {
 			f.log.Error("tool call panicked", zap.String("tool", tool.Name), zap.Any("cause", cause), zap.Stack("stack"))
 			result, failure = backend.Result{}, &backend.Error{Code: backend.CodeInternal, Message: "the gateway failed", Unanswered: true}
 		}
-		failure = classify(tool, failure)
-		f.audit(tool, began, failure)
+		failure = classify(call, failure)
+		endSpan(span, outcomeOf(failure))
 	}()
 
-	args, failure := f.validate(tool, call.Args)
+	route := f.scope.Route(tool.Backend)
+	chosen, overridden := route.WithoutPins(call.Args)
+	if len(overridden) > 0 {
+		f.warn("%s: the operator sets %.200s, so your value was not used", tool.Name, strings.Join(overridden, ", "))
+	}
+	args, failure := f.validate(tool, chosen)
 	if failure != nil {
 		return result, failure
 	}
-	route := f.scope.Route(tool.Backend)
-	if result, failure = f.send(route, tool, args); failure != nil {
+	args, err := route.WithPins(tool.Tool, args, f.who)
+	if err != nil {
+		return result, backend.Errorf(backend.CodeForbidden, "not sent: %v", err)
+	}
+	if failure = f.approve(call, chosen); failure != nil {
+		return result, failure
+	}
+	// A backend's own limits may be above the server's, but not above a role's.
+	bounds := f.scope.rights.Limits(config.Limits{CallTimeout: route.Spec.CallTimeout, ToolResult: route.Spec.MaxResult})
+	if result, failure = f.send(traced, route, call, args, bounds.CallTimeout); failure != nil {
 		return result, failure
 	}
 	if result.Script != nil {
-		result, failure, call.fatal = f.runScriptTool(tool, result.Script, route.Spec.MaxResult)
-		return result, failure
+		return f.runScriptTool(traced, call, result.Script, bounds.ToolResult)
 	}
-	if size := sizeOf(result); size > route.Spec.MaxResult {
+	if size := sizeOf(result); size > bounds.ToolResult {
 		return backend.Result{}, backend.Errorf(backend.CodeResponseTooLarge,
-			"the call was carried out, but its result has %d bytes and the limit is %d: ask for less", size, route.Spec.MaxResult)
+			"the call was carried out, but its result has %d bytes and the limit is %d: ask for less", size, bounds.ToolResult)
 	}
+	result.Next, _ = route.WithoutPins(result.Next)
 	return result, nil
 }
 
@@ -83,7 +108,7 @@ func (s *scope) explainInvalid(tool *index.Tool, err error) string {
 }
 
 // send lets a write outlive its run, since cancelling one would leave its outcome unknown.
-func (f *frame) send(route *catalog.Route, tool *index.Tool, args json.RawMessage) (backend.Result, *backend.Error) {
+func (f *frame) send(traced context.Context, route *catalog.Route, call *toolCall, args json.RawMessage, timeout time.Duration) (backend.Result, *backend.Error) {
 	if failure := f.take(f.inFlight, f.limits.Timeout); failure != nil {
 		return backend.Result{}, failure
 	}
@@ -93,27 +118,52 @@ func (f *frame) send(route *catalog.Route, tool *index.Tool, args json.RawMessag
 	}
 	defer func() { <-route.Slots }()
 
-	ctx := f.writes
-	if tool.Access == index.Read {
-		ctx = f.reads
+	ctx := f.reads
+	if call.isWrite() {
+		ctx = f.writes
+		if failure := f.announce(ctx, call); failure != nil {
+			return backend.Result{}, failure
+		}
 	}
-	limited, cancel := context.WithTimeout(ctx, route.Spec.CallTimeout)
+	_, span := tracer.Start(traced, "upstream", trace.WithSpanKind(trace.SpanKindClient))
+	if span.IsRecording() {
+		span.SetAttributes(attribute.String("sandmesh.backend", call.Backend))
+	}
+	limited, cancel := context.WithTimeout(trace.ContextWithSpan(ctx, span), timeout)
 	defer cancel()
-	result, err := route.Backend.Call(limited, backend.Call{Caller: f.scope.caller, Tool: tool.Tool, Args: args, Attachment: f.attachments.content})
+	result, err := route.Backend.Call(limited, backend.Call{
+		Caller: f.who, Tool: call.tool.Tool, Access: call.tool.Access, Args: args, Attachment: f.attachments.content, NoRetry: f.readOnly,
+	})
 	if err == nil {
+		endSpan(span, statusOK)
 		return result, nil
 	}
+	failure := f.failureOf(call, err)
+	switch {
+	case ctx.Err() != nil:
+		failure.Code, failure.Message = codeCancelled, "the run ended before the tool answered"
+	case limited.Err() != nil && failure.Unanswered:
+		failure.Code, failure.Message = backend.CodeTimeout, fmt.Sprintf("no answer within the call timeout of %v", timeout)
+	}
+	endSpan(span, failure.Code)
+	return result, failure
+}
+
+// failureOf gives an error's detail to an admin, and otherwise to the log.
+func (f *frame) failureOf(call *toolCall, err error) *backend.Error {
 	failure := backend.Error{Code: backend.CodeInternal, Message: "the backend failed", Unanswered: true}
 	if known, ok := errors.AsType[*backend.Error](err); ok {
 		failure = *known
 	}
 	switch {
-	case ctx.Err() != nil:
-		failure.Code, failure.Message = codeCancelled, "the run ended before the tool answered"
-	case limited.Err() != nil && failure.Unanswered:
-		failure.Code, failure.Message = backend.CodeTimeout, fmt.Sprintf("no answer within the call timeout of %v", route.Spec.CallTimeout)
+	case failure.Detail == "":
+	case f.scope.rights.Admin:
+		failure.Message += " (" + failure.Detail + ")"
+	default:
+		f.log.Info("tool call failed", zap.String("run", f.id), zap.String("tool", call.Name), zap.String("detail", failure.Detail))
 	}
-	return result, &failure
+	failure.Detail = ""
+	return &failure
 }
 
 // take prefers a free slot to the end of the run, so that a write that the script has made is not lost to a race.
@@ -136,26 +186,12 @@ func (f *frame) take(slots chan struct{}, patience time.Duration) *backend.Error
 func notSent() *backend.Error { return backend.Errorf(codeCancelled, "not sent: the run ended first") }
 
 // classify tells a write that failed from one that may have happened.
-func classify(tool *index.Tool, failure *backend.Error) *backend.Error {
-	if failure != nil && failure.Unanswered && tool.Access != index.Read {
+func classify(call *toolCall, failure *backend.Error) *backend.Error {
+	if failure != nil && failure.Unanswered && call.isWrite() {
 		failure.Code = backend.CodeOutcomeUnknown
 		failure.Message += "; it may have been carried out, so check before you repeat it"
 	}
 	return failure
-}
-
-// audit logs no arguments and no results.
-func (f *frame) audit(tool *index.Tool, began time.Time, failure *backend.Error) {
-	level, outcome := zap.DebugLevel, statusOK
-	if failure != nil {
-		outcome = failure.Code
-	}
-	if outcome == backend.CodeOutcomeUnknown {
-		level = zap.WarnLevel
-	}
-	if entry := f.log.Check(level, "tool call"); entry != nil {
-		entry.Write(zap.String("run", f.id), zap.String("tool", tool.Name), zap.String("outcome", outcome), zap.Duration("took", time.Since(began)))
-	}
 }
 
 func sizeOf(result backend.Result) int64 {

@@ -5,11 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
-	"slices"
 	"strings"
 	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/arguments"
 	"github.com/sandmesh/sandmesh/internal/caller"
@@ -23,6 +20,8 @@ type Request struct {
 	Input          json.RawMessage `json:"input"`
 	IncludeResults bool            `json:"include_results"`
 	Limits         RequestLimits   `json:"limits"`
+	// Resume, a paused run's id, takes the place of Code.
+	Resume string `json:"resume"`
 
 	// MaxTimeout, if set, lowers the time limit for a transport whose clients give up early.
 	MaxTimeout time.Duration `json:"-"`
@@ -61,45 +60,66 @@ func (request Request) limitsWithin(server config.Limits) (limits config.Limits,
 
 // Execute runs a script. A run that fails is an answer, not a refusal.
 func (g *Gateway) Execute(ctx context.Context, who caller.Caller, request Request) (Answer, *Refusal) {
-	limits, refusal := request.limitsWithin(g.Limits())
+	if request.Resume != "" {
+		return g.resume(ctx, who, request)
+	}
+	limits, refusal := request.limitsWithin(g.LimitsOf(who))
 	switch size := int64(len(request.Code)); {
 	case refusal != nil:
 		return Answer{}, refusal
 	case size > limits.Code:
 		return Answer{}, Refuse(TooLarge, "code has %d bytes and the limit is %d: pass data as input, or split the script", size, limits.Code)
+	case int64(len(request.Input)) > limits.Request:
+		return Answer{}, Refuse(TooLarge, "input has %d bytes and the limit is %d: send less at once", len(request.Input), limits.Request)
 	case strings.TrimSpace(request.Code) == "":
 		return Answer{}, Refuse(BadRequest, `code is missing or empty: send a script, such as {"code": "return 1 + 1"}`)
 	}
-	ctx, r, done, refusal := g.admit(ctx, who, limits)
+	ctx, r, refusal := g.admit(ctx, who, newID("run"), order{Code: request.Code, Input: request.Input, IncludeResults: request.IncludeResults, Limits: limits})
 	if refusal != nil {
 		return Answer{}, refusal
 	}
-	defer done()
-	r.keepResults, r.onCall = request.IncludeResults, request.OnCall
-	return r.logged(r.answer(r.execute(ctx, who, request))), nil
+	defer r.close()
+	r.onCall = request.OnCall
+	script, err := r.prepare(ctx)
+	if err != nil {
+		return r.conclude(ctx, runtime.Outcome{Err: err}), nil
+	}
+	r.startJournal()
+	return r.conclude(ctx, r.runScript(ctx, script)), nil
 }
 
-func (r *run) execute(ctx context.Context, who caller.Caller, request Request) runtime.Outcome {
-	script, err := r.prepare(ctx, who, request.Code)
+func (r *run) startJournal() {
+	if r.scope.rights.MayPause() || r.config.Audit.Full {
+		r.journal = &journal{pool: r.memory.pool, limit: r.config.Approvals.Journal}
+	}
+}
+
+// carryOutAgain runs what a journal's order says. Its script has been checked before.
+func (r *run) carryOutAgain(ctx context.Context) runtime.Outcome {
+	if r.order.Tool != "" {
+		return r.callTool(ctx)
+	}
+	script, err := runtime.Prepare(ctx, r.order.Code)
 	if err != nil {
 		return runtime.Outcome{Err: err}
 	}
+	return r.runScript(ctx, script)
+}
+
+func (r *run) runScript(ctx context.Context, script *runtime.Script) runtime.Outcome {
 	limits := runtime.Limits{
 		Fuel: r.limits.Fuel, Memory: r.limits.Memory, Timeout: r.limits.Timeout, Output: int(r.limits.Output),
 		Calls:   math.MaxInt, // enlist counts the calls of all frames
 		Reserve: r.memory.growGuest, Spend: r.spend,
 	}
-	if r.keepResults {
+	if r.order.IncludeResults {
 		limits.Output /= 2
 	}
 	ctx, cancel := r.withDeadline(ctx)
 	defer cancel()
-	return r.gateway.runtime.Run(ctx, script, request.Input, r.top, limits)
-}
-
-// withDeadline counts from admission, so that waiting for a backend is part of the run's time.
-func (r *run) withDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithDeadlineCause(ctx, r.began.Add(r.limits.Timeout), runtime.ErrTimeout)
+	return r.top.withHost(func(host runtime.Host) runtime.Outcome {
+		return r.gateway.runtime.Run(ctx, script, r.order.Input, host, limits)
+	})
 }
 
 // The arguments of a script's first calls are always checked before the run, and those of the others
@@ -110,8 +130,8 @@ const (
 )
 
 // prepare reads the script, picks the catalog that the run keeps, and checks the one against the other.
-func (r *run) prepare(ctx context.Context, who caller.Caller, code string) (*runtime.Script, *runtime.Error) {
-	script, err := runtime.Prepare(ctx, code)
+func (r *run) prepare(ctx context.Context) (*runtime.Script, *runtime.Error) {
+	script, err := runtime.Prepare(ctx, r.order.Code)
 	if err != nil {
 		return nil, err
 	}
@@ -122,10 +142,10 @@ func (r *run) prepare(ctx context.Context, who caller.Caller, code string) (*run
 	})
 	ctx, cancel := r.withDeadline(ctx)
 	defer cancel()
-	if len(names) == 0 && strings.Contains(code, "toolmesh") {
-		r.gateway.awaitStartup(ctx)
+	if len(names) == 0 && strings.Contains(r.order.Code, "toolmesh") {
+		r.gateway.awaitStartup(ctx, startupWait)
 	}
-	r.scope = r.gateway.awaitScope(ctx, who, func(s *scope) bool { return !slices.ContainsFunc(names, s.mayStillLoad) })
+	r.scope = r.gateway.scopeWith(ctx, r.who, names)
 	checked, began := 0, time.Now()
 	return script, script.Check(func(mention runtime.Mention) *runtime.Error {
 		if checked++; checked > alwaysChecked && time.Since(began) > checkingTime {
@@ -154,19 +174,10 @@ func (r *run) checkMention(ctx context.Context, mention runtime.Mention) *runtim
 	if mention.Args == nil {
 		return nil
 	}
-	_, err := r.gateway.arguments.Check(ctx, tool.InputSchema, mention.Args, mention.Holes...)
+	args, _ := r.scope.Route(tool.Backend).WithoutPins(mention.Args)
+	_, err := r.gateway.arguments.Check(ctx, tool.InputSchema, args, mention.Holes...)
 	if err != nil && !errors.Is(err, arguments.ErrInterrupted) {
 		return runtime.Errorf(runtime.InvalidInput, "%s: %s", tool.Name, r.scope.explainInvalid(tool, err))
 	}
 	return nil
-}
-
-func (r *run) logged(answer Answer) Answer {
-	outcome := answer.Status
-	if answer.Error != nil {
-		outcome = string(answer.Error.Code)
-	}
-	r.log.Info("run", zap.String("id", r.id), zap.String("outcome", outcome), zap.Int("calls", len(answer.Calls)),
-		zap.Int64("fuel", answer.Usage.Fuel), zap.Int64("ms", answer.Usage.DurationMS))
-	return answer
 }

@@ -17,10 +17,15 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/index"
+	"github.com/sandmesh/sandmesh/internal/audit"
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/gateway"
+	"github.com/sandmesh/sandmesh/internal/seal"
+	"github.com/sandmesh/sandmesh/internal/store"
+	"github.com/sandmesh/sandmesh/internal/store/storetest"
+	"github.com/sandmesh/sandmesh/internal/telemetry"
 	"github.com/sandmesh/sandmesh/runtime"
 )
 
@@ -156,6 +161,8 @@ type fixture struct {
 	*gateway.Gateway
 	fake   *fake
 	config *config.Config
+	state  state
+	trail  *audit.Log
 }
 
 // start returns a loaded gateway with the fake as backend m.
@@ -168,18 +175,46 @@ func start(t testing.TB, adjust ...func(*config.Config)) *fixture {
 
 func startWith(t testing.TB, scripts *runtime.Runtime, m *fake, adjust ...func(*config.Config)) *fixture {
 	t.Helper()
-	cfg := &config.Config{Limits: config.DefaultLimits(), LearnTypes: true, Backends: []config.Backend{{Name: "m", MaxConcurrent: 64}}}
+	cfg := &config.Config{Limits: config.DefaultLimits(), Hosting: config.DefaultHosting(), LearnTypes: true, Backends: []config.Backend{{Name: "m", MaxConcurrent: 64}}}
 	for _, change := range adjust {
 		change(cfg)
 	}
-	g := gateway.New(cfg, func(config.Backend) backend.Backend { return m }, scripts, zap.NewNop())
+	return startOn(t, newState(t), scripts, m, cfg)
+}
+
+// state is what replicas share.
+type state struct {
+	store.Store
+	keys *seal.Keys
+}
+
+func newState(t testing.TB) state {
+	keys, err := seal.New(strings.Repeat("k", 40))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return state{storetest.Open(t), keys}
+}
+
+func startOn(t testing.TB, shared state, scripts *runtime.Runtime, m *fake, cfg *config.Config) *fixture {
+	t.Helper()
+	trail, err := audit.New(audit.Options{Store: shared.Store, Keys: shared.keys, Config: cfg.Audit, Log: zap.NewNop()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { trail.Close() })
+	g := gateway.New(cfg, gateway.Options{
+		Backends: func(config.Backend) backend.Backend { return m }, Runtime: scripts, Log: zap.NewNop(), Metrics: telemetry.NewMetrics(),
+		Audit: trail, Pauses: shared.Store, Keys: shared.keys, ApproveCommand: "sandmesh approve",
+		Advice: func(context.Context, caller.Caller, *config.Backend) string { return "" },
+	})
 	t.Cleanup(func() {
 		g.Close()
 		if held := g.MemoryInUse(); held != 0 {
 			t.Errorf("%d bytes are still accounted for after the last run", held)
 		}
 	})
-	return &fixture{g, m, cfg}
+	return &fixture{g, m, cfg, shared, trail}
 }
 
 func (f *fixture) run(t testing.TB, code string) gateway.Answer {

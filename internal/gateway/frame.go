@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sandmesh/sandmesh/index"
@@ -22,6 +21,10 @@ type frame struct {
 	*run
 	// owner is the script tool that the guest runs, and nil for the caller's own script.
 	owner *index.Tool
+	// number names the frame in the journal.
+	number int
+	// mapping says that the owner is a connector's tool, and readOnly that it or its caller is.
+	mapping, readOnly bool
 	// reads ends with the script; writes, when they are abandoned.
 	reads, writes              context.Context
 	cancelReads, abandonWrites context.CancelFunc
@@ -29,9 +32,9 @@ type frame struct {
 	queued  []*toolCall
 	working int
 	done    []*toolCall
+	// held are the calls that wait for a person, and the script tools that wait for such a call.
+	held    []*toolCall
 	workers sync.WaitGroup
-	// sawCut says that a backend cut one of the results short.
-	sawCut atomic.Bool
 	// finished is signalled after each addition to done.
 	finished chan struct{}
 
@@ -41,6 +44,10 @@ type frame struct {
 	// failures holds what a script tool was told, by message, in case it passes one on.
 	failures    map[string]*backend.Error
 	lingerUntil time.Time
+	// sawCut says that a backend cut one of the results short.
+	sawCut bool
+	// suspended says that the guest ended to wait for its held calls.
+	suspended bool
 }
 
 type sleep struct {
@@ -48,35 +55,12 @@ type sleep struct {
 	due time.Time
 }
 
-// toolCall is a call from its start to its line in the answer.
-type toolCall struct {
-	runtime.Task
-	// tool is nil if the name is of none that the caller may use.
-	tool    *index.Tool
-	place   int
-	failure *backend.Error
-	report  Call
-	reply   runtime.Reply
-	// fatal is a limit of the whole run that this call has hit.
-	fatal error
-}
-
-func (c *toolCall) isWrite() bool { return c.tool != nil && c.tool.Access != index.Read }
-
-// name is the one that discovery prints, however the script spelled it.
-func (c *toolCall) name() string {
-	if c.tool == nil {
-		return c.Tool
-	}
-	return c.tool.Name
-}
-
 // writeGrace is how long a write may go on past the run's deadline. With the default mcp_timeout the
 // answer still comes within the minute that clients wait.
 const writeGrace = 4 * time.Second
 
-func (r *run) newFrame(reads, writes context.Context, owner *index.Tool) *frame {
-	f := &frame{run: r, owner: owner, finished: make(chan struct{}, 1)}
+func (r *run) newFrame(reads, writes context.Context) *frame {
+	f := &frame{run: r, finished: make(chan struct{}, 1)}
 	f.reads, f.cancelReads = context.WithCancel(reads)
 	f.writes, f.abandonWrites = context.WithCancel(writes)
 	return f
@@ -85,31 +69,39 @@ func (r *run) newFrame(reads, writes context.Context, owner *index.Tool) *frame 
 // Start implements [runtime.Host].
 func (f *frame) Start(_ context.Context, task runtime.Task) error {
 	if task.Args == nil {
-		next := sleep{task.ID, time.Now().Add(task.Sleep)}
-		i, _ := slices.BinarySearchFunc(f.sleeps, next, func(a, b sleep) int { return cmp.Or(b.due.Compare(a.due), b.id-a.id) })
-		f.sleeps = slices.Insert(f.sleeps, i, next)
+		f.addSleep(sleep{task.ID, time.Now().Add(task.Sleep)})
 		return nil
 	}
 	if err := f.memory.hold(len(task.Args), "a call's arguments"); err != nil {
 		return err
 	}
-	call := &toolCall{Task: task}
-	if tool, ok := f.resolve(task.Tool); ok {
-		call.tool = tool
-	}
-	if err := f.enlist(call); err != nil {
+	call := f.newCall(task)
+	if err := f.enlist(call, f.number); err != nil {
 		return err
 	}
+	f.open(call)
+	f.dispatch(call)
+	return nil
+}
+
+func (f *frame) addSleep(next sleep) {
+	i, _ := slices.BinarySearchFunc(f.sleeps, next, func(a, b sleep) int { return cmp.Or(b.due.Compare(a.due), b.id-a.id) })
+	f.sleeps = slices.Insert(f.sleeps, i, next)
+}
+
+func (f *frame) open(call *toolCall) {
 	f.openCalls++
 	if call.isWrite() {
 		f.openWrites++
 	}
+}
 
+func (f *frame) dispatch(call *toolCall) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.working >= f.limits.ParallelCalls {
 		f.queued = append(f.queued, call)
-		return nil
+		return
 	}
 	f.working++
 	f.workers.Go(func() {
@@ -117,14 +109,23 @@ func (f *frame) Start(_ context.Context, task runtime.Task) error {
 			f.perform(next)
 		}
 	})
-	return nil
+}
+
+func (f *frame) handOver(call *toolCall) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.done = append(f.done, call)
 }
 
 // finish hands a call over for delivery, and returns the worker's next one.
 func (f *frame) finish(call *toolCall) (next *toolCall) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.done = append(f.done, call)
+	if call.finished {
+		f.done = append(f.done, call)
+	} else {
+		f.held = append(f.held, call)
+	}
 	select {
 	case f.finished <- struct{}{}:
 	default:
@@ -144,8 +145,7 @@ func (f *frame) dropQueued() int {
 	f.queued = nil
 	f.mu.Unlock()
 	for _, call := range queued {
-		call.failure = notSent()
-		f.record(call, 0, 0)
+		f.abandon(call)
 	}
 	return working
 }
@@ -156,8 +156,14 @@ func (f *frame) Next(ctx context.Context, awaited bool) (int, runtime.Reply, err
 		f.lingerUntil = time.Now().Add(lingerFor)
 	}
 	for {
-		if call := f.takeDone(); call != nil {
-			return call.ID, f.deliver(call), call.fatal
+		switch call, onlyHeld := f.takeDone(awaited); {
+		case call != nil && call.Fatal != nil:
+			return 0, runtime.Reply{}, call.Fatal
+		case call != nil:
+			return call.ID, f.deliver(call), nil
+		case onlyHeld:
+			// Sleeps stand still during the pause, so that none wins a race against a person.
+			return 0, runtime.Reply{}, runtime.ErrSuspended
 		}
 		var wake time.Time
 		last := len(f.sleeps) - 1
@@ -195,13 +201,15 @@ func (f *frame) waitUntil(ctx context.Context, wake time.Time) error {
 	return nil
 }
 
-func (f *frame) takeDone() (call *toolCall) {
+// takeDone returns a finished call, or else says whether no call can finish until a person has decided.
+func (f *frame) takeDone(awaited bool) (call *toolCall, onlyHeld bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.done) > 0 {
 		call, f.done = f.done[0], f.done[1:]
+		return call, false
 	}
-	return call
+	return nil, f.working == 0 && len(f.held) > 0 && (awaited || f.openWrites > 0)
 }
 
 func (f *frame) deliver(call *toolCall) runtime.Reply {
@@ -210,19 +218,22 @@ func (f *frame) deliver(call *toolCall) runtime.Reply {
 		f.openWrites--
 	}
 	reply := call.reply
+	f.sawCut = f.sawCut || call.Truncated
 	if f.owner != nil && reply.Err != nil {
 		if f.failures == nil {
 			f.failures = map[string]*backend.Error{}
 		}
-		f.failures[clipMessage(reply.Err.Message)] = call.failure
+		f.failures[clipMessage(reply.Err.Message)] = call.Failure
 	}
 	// Results for the answer are kept whole, so that they can share its room, until they weigh on the run.
-	if f.keepResults && f.memory.held.Load() <= f.limits.Memory/4 {
+	if f.order.IncludeResults && f.memory.held.Load() <= f.limits.Memory/4 {
 		return reply
 	}
-	f.memory.release(len(reply.Value))
+	if !call.restored {
+		f.memory.release(len(reply.Value))
+	}
 	call.reply = runtime.Reply{}
-	if f.keepResults {
+	if f.order.IncludeResults {
 		call.reply.Value, _ = jsontext.Shorten(reply.Value, int(f.limits.Output)/2/f.limits.Calls)
 	}
 	return reply
@@ -233,11 +244,12 @@ func (f *frame) deliver(call *toolCall) runtime.Reply {
 func (f *frame) settle() {
 	f.cancelReads()
 	defer f.abandonWrites()
+	defer f.dropHeld()
 	if f.dropQueued() == 0 {
 		f.workers.Wait()
 		return
 	}
-	patience, cancel := context.WithDeadline(f.gateway.stopping, f.began.Add(f.limits.Timeout))
+	patience, cancel := context.WithDeadline(f.gateway.stopping, f.deadline)
 	defer cancel()
 	settled := make(chan struct{})
 	go func() {
@@ -251,4 +263,13 @@ func (f *frame) settle() {
 	}
 	defer time.AfterFunc(writeGrace, f.abandonWrites).Stop()
 	<-settled
+}
+
+func (f *frame) dropHeld() {
+	if !f.suspended {
+		for _, call := range f.held {
+			f.abandon(call)
+		}
+	}
+	f.held = nil
 }

@@ -10,19 +10,47 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/arguments"
+	"github.com/sandmesh/sandmesh/internal/audit"
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/catalog"
 	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/observed"
 	"github.com/sandmesh/sandmesh/internal/policy"
+	"github.com/sandmesh/sandmesh/internal/seal"
+	"github.com/sandmesh/sandmesh/internal/store"
+	"github.com/sandmesh/sandmesh/internal/telemetry"
 	"github.com/sandmesh/sandmesh/runtime"
 )
 
+// Options are what a gateway stands on. They stay the caller's to close.
+type Options struct {
+	Backends catalog.Factory
+	// Runtime is needed only to run scripts.
+	Runtime *runtime.Runtime
+	Log     *zap.Logger
+	Metrics *telemetry.Metrics
+	Audit   *audit.Log
+	Pauses  store.Pauses
+	Keys    *seal.Keys
+	// Advice says how the caller can connect an account to a backend, or nothing if there is no need.
+	Advice func(context.Context, caller.Caller, *config.Backend) string
+	// BaseURL is where the console is served, if anywhere. ApproveCommand is the other way to approve.
+	BaseURL, ApproveCommand string
+}
+
 // Gateway is safe for concurrent use.
 type Gateway struct {
-	catalog   *catalog.Catalog
-	runtime   *runtime.Runtime
-	log       *zap.Logger
+	catalog                 *catalog.Catalog
+	runtime                 *runtime.Runtime
+	log                     *zap.Logger
+	metrics                 *telemetry.Metrics
+	audit                   *audit.Log
+	pauses                  store.Pauses
+	keys                    *seal.Keys
+	advice                  func(context.Context, caller.Caller, *config.Backend) string
+	baseURL, approveCommand string
+
+	rates     rates
 	config    atomic.Pointer[config.Config]
 	arguments *arguments.Checker
 	observed  *observed.Store
@@ -34,18 +62,26 @@ type Gateway struct {
 	stop     context.CancelFunc
 }
 
-// New starts the configured backends. The runtime, which only Execute needs, stays the caller's to close.
-func New(cfg *config.Config, backends catalog.Factory, scripts *runtime.Runtime, log *zap.Logger) *Gateway {
+// New starts the configured backends.
+func New(cfg *config.Config, opts Options) *Gateway {
 	g := &Gateway{
-		catalog:   catalog.New(backends, log),
-		runtime:   scripts,
-		log:       log,
-		arguments: arguments.New(),
-		observed:  observed.New(),
-		started:   time.Now(),
+		catalog:        catalog.New(opts.Backends, opts.Log),
+		runtime:        opts.Runtime,
+		log:            opts.Log,
+		metrics:        opts.Metrics,
+		audit:          opts.Audit,
+		pauses:         opts.Pauses,
+		keys:           opts.Keys,
+		advice:         opts.Advice,
+		baseURL:        opts.BaseURL,
+		approveCommand: opts.ApproveCommand,
+		arguments:      arguments.New(),
+		observed:       observed.New(),
+		started:        time.Now(),
 	}
 	g.stopping, g.stop = context.WithCancel(context.Background())
 	g.Reload(cfg)
+	g.addGauges()
 	return g
 }
 
@@ -59,6 +95,9 @@ func (g *Gateway) Reload(cfg *config.Config) {
 
 // Limits are the limits in force.
 func (g *Gateway) Limits() config.Limits { return g.config.Load().Limits }
+
+// LimitsOf are those that the caller's roles leave.
+func (g *Gateway) LimitsOf(who caller.Caller) config.Limits { return g.Rights(who).Limits(g.Limits()) }
 
 // Loaded is closed once every backend's first load has failed or is in the catalog.
 func (g *Gateway) Loaded() <-chan struct{} { return g.catalog.Ready() }

@@ -30,7 +30,7 @@ const (
 )
 
 // adviceFuel pays for working out the nearest names, or a signature.
-func (s *scope) adviceFuel() int64 { return searchFuel + adviceFuelPerTool*int64(s.Index().Len()) }
+func (s *scope) adviceFuel() int64 { return searchFuel + adviceFuelPerTool*int64(s.size()) }
 
 // Seed implements [runtime.Host].
 func (r *run) Seed() (seed [16]byte) {
@@ -66,6 +66,6 @@ func (s *scope) search(question runtime.Lookup) runtime.Reply {
 		summary.Description = fmt.Sprintf("%.*s", maxSummary, summary.Description)
 		found = append(found, summary)
 	}
-	fuel := searchFuel + searchFuelPerTool*s.Index().Len() + searchFuelPerLetter*len(question.Text)
+	fuel := searchFuel + searchFuelPerTool*s.size() + searchFuelPerLetter*len(question.Text)
 	return runtime.Reply{Value: jsontext.Marshal(found), Fuel: int64(fuel)}
 }

@@ -34,11 +34,11 @@ type memoryAccount struct {
 	held  atomic.Int64
 }
 
-func (p *memoryPool) open(limit int64) (*memoryAccount, *Refusal) {
+func (p *memoryPool) open() (*memoryAccount, *Refusal) {
 	if !p.reserve(admissionMemory) {
 		return nil, Refuse(Busy, "running scripts hold all memory (limits.total_memory is %d bytes): try again in a second", p.limit.Load())
 	}
-	return &memoryAccount{pool: p, limit: limit}, nil
+	return &memoryAccount{pool: p}, nil
 }
 
 func (a *memoryAccount) growGuest(bytes int64) error {
@@ -50,7 +50,7 @@ func (a *memoryAccount) growGuest(bytes int64) error {
 }
 
 // hold accounts for data outside the guest; what names it in the error.
-func (a *memoryAccount) hold(bytes int, what string) error {
+func (a *memoryAccount) hold(bytes int, what string) *runtime.Error {
 	size := int64(bytes)
 	if a.held.Add(size) > a.limit {
 		a.held.Add(-size)
@@ -69,7 +69,7 @@ func (a *memoryAccount) release(bytes int) {
 	a.pool.used.Add(-int64(bytes))
 }
 
-func (a *memoryAccount) poolIsFull() error {
+func (a *memoryAccount) poolIsFull() *runtime.Error {
 	return runtime.Errorf(runtime.Overloaded,
 		"running scripts hold all memory (limits.total_memory is %d bytes): use less, or try again later", a.pool.limit.Load())
 }

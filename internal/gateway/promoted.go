@@ -24,8 +24,8 @@ var reservedAliases = []string{"discover_tools", "execute_code", "web_search", "
 
 var portableAlias = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
-// Promoted lists the tools under expose_tools. Just after the start it waits briefly for their backends.
-func (g *Gateway) Promoted(ctx context.Context, who caller.Caller) []Promoted {
+// Promoted lists the tools under expose_tools, whatever the roles say. Just after the start it waits briefly for their backends.
+func (g *Gateway) Promoted(ctx context.Context) []Promoted {
 	// Counting in the configuration keeps an alias from changing when another backend loads.
 	claims := map[string]int{}
 	for _, spec := range g.config.Load().Backends {
@@ -39,8 +39,8 @@ func (g *Gateway) Promoted(ctx context.Context, who caller.Caller) []Promoted {
 	for _, name := range reservedAliases {
 		claims[name]++
 	}
-	g.awaitStartup(ctx)
-	s := g.scopeFor(who)
+	g.awaitStartup(ctx, startupWait)
+	s := &scope{Snapshot: g.catalog.Acquire()}
 	defer s.Release()
 	var tools []Promoted
 	for _, tool := range s.Exposed() {
@@ -48,36 +48,46 @@ func (g *Gateway) Promoted(ctx context.Context, who caller.Caller) []Promoted {
 		if other, taken := s.lookup(alias); claims[alias] > 1 || !portableAlias.MatchString(alias) || (taken && other != tool) {
 			alias = tool.Name
 		}
-		if _, allowed := s.lookup(tool.Name); allowed {
-			tools = append(tools, Promoted{s.describe(tool), alias})
-		}
+		tools = append(tools, Promoted{s.describe(tool), alias})
 	}
 	return tools
 }
 
 // Call calls one tool without a script, under the same limits and through the same path.
 func (g *Gateway) Call(ctx context.Context, who caller.Caller, name string, args json.RawMessage, maxTimeout time.Duration) (Answer, *Refusal) {
-	limits, _ := Request{MaxTimeout: maxTimeout}.limitsWithin(g.Limits())
-	ctx, r, done, refusal := g.admit(ctx, who, limits)
+	limits, _ := Request{MaxTimeout: maxTimeout}.limitsWithin(g.LimitsOf(who))
+	ctx, r, refusal := g.admit(ctx, who, newID("run"), order{Tool: name, Input: args, Limits: limits})
 	if refusal != nil {
 		return Answer{}, refusal
 	}
-	defer done()
-	r.scope = g.scopeFor(who)
+	defer r.close()
 	ctx, cancel := r.withDeadline(ctx)
 	defer cancel()
+	r.scope = g.scopeWith(ctx, who, []string{name})
+	r.startJournal()
+	return r.conclude(ctx, r.callTool(ctx)), nil
+}
 
-	var reply runtime.Reply
-	err := r.top.Start(ctx, runtime.Task{ID: 1, Tool: name, Args: args})
-	if err == nil {
-		_, reply, err = r.top.Next(ctx, true)
-	}
+func (r *run) callTool(ctx context.Context) runtime.Outcome {
+	return r.top.withHost(func(host runtime.Host) runtime.Outcome {
+		var reply runtime.Reply
+		err := host.Start(ctx, runtime.Task{ID: 1, Tool: r.order.Tool, Args: r.order.Input})
+		if err == nil {
+			_, reply, err = host.Next(ctx, true)
+		}
+		return r.outcomeOfCall(reply, err)
+	})
+}
+
+func (r *run) outcomeOfCall(reply runtime.Reply, err error) runtime.Outcome {
 	var outcome runtime.Outcome
 	switch known, isKnown := errors.AsType[*runtime.Error](err); {
 	case isKnown:
 		outcome.Err = known
+	case errors.Is(err, runtime.ErrSuspended):
+		outcome.Suspended = true
 	case errors.Is(err, runtime.ErrTimeout):
-		outcome.Err = runtime.Errorf(runtime.Timeout, "%s did not answer within %v", name, limits.Timeout)
+		outcome.Err = runtime.Errorf(runtime.Timeout, "%s did not answer within %v", r.order.Tool, r.limits.Timeout)
 	case err != nil:
 		outcome.Err = runtime.Errorf(runtime.Cancelled, "the call was cancelled by its caller")
 	case reply.Err != nil:
@@ -86,7 +96,7 @@ func (g *Gateway) Call(ctx context.Context, who caller.Caller, name string, args
 		if reply.Meta != nil {
 			r.warn("the result is partial: %.400s", reply.Meta)
 		}
-		outcome.Result, outcome.Truncated = jsontext.Shorten(reply.Value, int(limits.Output))
+		outcome.Result, outcome.Truncated = jsontext.Shorten(reply.Value, int(r.limits.Output))
 	}
-	return r.logged(r.answer(outcome)), nil
+	return outcome
 }

@@ -19,31 +19,37 @@ const (
 
 // perform makes a call, and prepares both what the script gets and the call's line in the answer.
 func (f *frame) perform(call *toolCall) {
-	began := time.Now()
+	call.began = time.Now()
 	result, failure := f.call(call)
-	call.failure, call.reply.Fuel = failure, int64(fuelPerByte*len(call.Args)+fuelPerValue*bytes.Count(call.Args, []byte(",")))
+	if failure == onHold {
+		return
+	}
+	call.Failure, call.reply.Fuel = failure, int64(fuelPerByte*len(call.Args)+fuelPerValue*bytes.Count(call.Args, []byte(",")))
 	if failure != nil {
-		call.reply.Err = toolError(call.name(), failure)
+		call.reply.Err = toolError(call.Name, failure)
 		if failure.Code == backend.CodeNotFound || failure.Code == backend.CodeInvalidInput {
 			call.reply.Fuel += f.scope.adviceFuel()
 		}
 	} else {
-		call.fatal = f.receive(call, result)
+		call.Fatal = f.receive(call, result)
 	}
-	f.record(call, sizeOf(result), time.Since(began))
+	f.record(call, sizeOf(result), time.Since(call.began))
+	if call.isWrite() && outcomeOf(failure) != backend.CodeStoreUnavailable {
+		_ = f.claim.checkpoint(f.writes) // without it, a crash would leave the outcome unknown
+	}
 	if f.onCall != nil {
 		f.onCall()
 	}
 }
 
-func (f *frame) receive(call *toolCall, result backend.Result) error {
+func (f *frame) receive(call *toolCall, result backend.Result) *runtime.Error {
 	tool := call.tool
 	value := f.attachments.keep(result)
 	held := sizeOf(backend.Result{Value: value, Attachments: result.Attachments})
 	if err := f.memory.hold(int(held), "a result of "+tool.Name); err != nil {
 		return err
 	}
-	call.reply.Value = value
+	call.reply.Value, call.Attachments, call.Truncated = value, result.Attachments, result.Truncated
 	if result.Truncated || len(result.Next) > 0 {
 		call.reply.Meta = jsontext.Marshal(struct {
 			Truncated bool            `json:"truncated"`
@@ -51,7 +57,6 @@ func (f *frame) receive(call *toolCall, result backend.Result) error {
 		}{true, result.Next})
 	}
 	if result.Truncated {
-		f.sawCut.Store(true)
 		f.warn("%s cut its result short: see toolmesh.meta(result), or ask for less", tool.Name)
 	}
 	for _, warning := range result.Warnings {

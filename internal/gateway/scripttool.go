@@ -2,32 +2,41 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/runtime"
 )
 
-// resolve finds and authorises the tool behind a name. A script tool reaches only its own backend.
+// resolve finds and authorises the tool behind a name. A composite reaches only its own backend.
 func (f *frame) resolve(name string) (*index.Tool, bool) {
 	if f.owner == nil {
 		return f.scope.lookup(name)
+	}
+	lookup := func(name string) (*index.Tool, bool) {
+		return f.scope.Index().Lookup(name, index.View{Allow: f.scope.rights.AllowsInside})
+	}
+	if f.mapping {
+		return lookup(name)
 	}
 	own, ok := strings.CutPrefix(name, backend.ScriptCallPrefix)
 	if !ok {
 		return nil, false
 	}
 	isIt := func(tool *index.Tool) bool { return tool.Backend == f.owner.Backend && tool.Tool == own }
-	if tool, ok := f.scope.lookup(f.owner.Backend + "_" + own); ok && isIt(tool) {
+	if tool, ok := lookup(f.owner.Backend + "_" + own); ok && isIt(tool) {
 		return tool, true
 	}
 	// Its name collides with another's.
 	for tool := range f.scope.Index().Tools() {
 		if isIt(tool) {
-			return f.scope.lookup(tool.Name)
+			return lookup(tool.Name)
 		}
 	}
 	return nil, false
@@ -37,49 +46,72 @@ func (f *frame) explainUnknown(name string) string {
 	if f.owner == nil {
 		return f.scope.explainUnknown(name)
 	}
-	return fmt.Sprintf("%s needs %.200s, which is not among the tools that you may use", f.owner.Name, name)
+	message := fmt.Sprintf("%s needs %.200s, which is not among the tools that you may use.", f.owner.Name, name)
+	if owner, found := f.scope.unreadyOwner(name); found {
+		message += " " + f.scope.unreadyNote(owner)
+	}
+	return message
 }
 
 // runScriptTool runs a tool's script in a guest of its own, which the caller's script cannot tamper with.
-// It returns a limit of the whole run as fatal.
-func (f *frame) runScriptTool(tool *index.Tool, script *backend.Script, maxResult int64) (_ backend.Result, _ *backend.Error, fatal error) {
-	if f.owner != nil {
-		return backend.Result{}, backend.Errorf(backend.CodeForbidden, "one script tool cannot call another"), nil
+func (f *frame) runScriptTool(traced context.Context, call *toolCall, script *backend.Script, maxResult int64) (backend.Result, *backend.Error) {
+	if f.owner != nil && (!f.mapping || script.Mapping) {
+		return backend.Result{}, backend.Errorf(backend.CodeForbidden, "one script tool cannot call another")
 	}
+	result, failure := f.runInner(trace.SpanFromContext(traced), call, script, maxResult)
+	if script.Finish != nil && failure != onHold && call.Fatal == nil {
+		return script.Finish(result, failure)
+	}
+	return result, failure
+}
+
+func (f *frame) runInner(span trace.Span, call *toolCall, script *backend.Script, maxResult int64) (backend.Result, *backend.Error) {
 	prepared, err := runtime.Prepare(f.reads, script.Source())
 	if err != nil {
-		return backend.Result{}, backend.Errorf(backend.CodeInternal, "the tool's script cannot run: %v", err), nil
+		return backend.Result{}, backend.Errorf(backend.CodeInternal, "the tool's script cannot run: %v", err)
 	}
-	inner := f.newFrame(f.reads, f.writes, tool)
+	if f.journal != nil {
+		call.script = scriptDigest(script)
+		f.journal.add(entry{Kind: callIsScript, Place: call.place, Text: call.script})
+	}
+	inner := f.newFrame(trace.ContextWithSpan(f.reads, span), trace.ContextWithSpan(f.writes, span))
+	inner.owner, inner.number, inner.mapping, inner.readOnly = call.tool, call.place+1, script.Mapping, script.Mapping || f.readOnly
 	var guestMemory int
-	outcome := f.gateway.runtime.Run(inner.reads, prepared, script.Params, inner, runtime.Limits{
+	limits := runtime.Limits{
 		Fuel: f.limits.Fuel, Memory: f.limits.Memory, Timeout: script.Timeout, Calls: script.MaxCalls, Output: int(maxResult),
 		Spend: f.spend,
 		Reserve: func(bytes int64) error {
-			err := f.memory.hold(int(bytes), "the growth of "+tool.Name+"'s script")
-			if err == nil {
-				guestMemory += int(bytes)
+			if err := f.memory.hold(int(bytes), "the growth of "+call.Name+"'s script"); err != nil {
+				return err
 			}
-			return err
+			guestMemory += int(bytes)
+			return nil
 		},
+	}
+	outcome := inner.withHost(func(host runtime.Host) runtime.Outcome {
+		return f.gateway.runtime.Run(inner.reads, prepared, script.Params, host, limits)
 	})
+	call.Fuel = outcome.Fuel
 	f.memory.release(guestMemory)
 	inner.settle()
 
 	switch {
+	case outcome.Suspended:
+		return backend.Result{}, onHold
 	case outcome.Err != nil:
-		failure, fatal := inner.explainFailure(outcome.Err)
-		return backend.Result{}, failure, fatal
+		var failure *backend.Error
+		failure, call.Fatal = inner.explainFailure(outcome.Err)
+		return backend.Result{}, failure
 	case outcome.Truncated:
 		return backend.Result{}, backend.Errorf(backend.CodeResponseTooLarge,
-			"the call was carried out, but its result is larger than the limit of %d bytes: ask for less", maxResult), nil
+			"the call was carried out, but its result is larger than the limit of %d bytes: ask for less", maxResult)
 	case len(outcome.Result) == 0:
 		outcome.Result = json.RawMessage("null")
 	}
-	return backend.Result{Value: outcome.Result, Truncated: inner.sawCut.Load(), Warnings: outcome.Warnings}, nil, nil
+	return backend.Result{Value: outcome.Result, Truncated: inner.sawCut, Warnings: outcome.Warnings}, nil
 }
 
-func (f *frame) explainFailure(err *runtime.Error) (_ *backend.Error, fatal error) {
+func (f *frame) explainFailure(err *runtime.Error) (_ *backend.Error, fatal *runtime.Error) {
 	failure := backend.Error{Code: backend.CodeToolFailed, Message: err.Message}
 	switch err.Code {
 	case runtime.ToolFailure:
@@ -91,7 +123,7 @@ func (f *frame) explainFailure(err *runtime.Error) (_ *backend.Error, fatal erro
 		failure = *backend.Errorf(backend.CodeTimeout, "the tool's script reached its time limit; calls lists what it did")
 	case runtime.Cancelled:
 		failure = *backend.Errorf(codeCancelled, "the run ended before the tool's script did; calls lists what it did")
-	case runtime.FuelExhausted, runtime.MemoryExceeded, runtime.Overloaded:
+	case runtime.FuelExhausted, runtime.MemoryExceeded, runtime.Overloaded, codeResumeIncompatible:
 		fatal = err
 	case runtime.CallLimit:
 		if f.outOfCalls.Load() {

@@ -9,7 +9,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sandmesh/sandmesh/index"
-	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/gateway"
 )
 
@@ -35,7 +34,7 @@ func (s *Server) discover(ctx context.Context, call *mcp.CallToolRequest) (*mcp.
 	if refusal := s.decode(call, &request); refusal != nil {
 		return refused(refusal), nil
 	}
-	answer, refusal := s.gateway.Discover(ctx, caller.Caller{}, request)
+	answer, refusal := s.gateway.Discover(ctx, callerIn(ctx), request)
 	if refusal != nil {
 		return refused(refusal), nil
 	}
@@ -47,15 +46,19 @@ func (s *Server) execute(ctx context.Context, call *mcp.CallToolRequest) (*mcp.C
 	if refusal := s.decode(call, &request); refusal != nil {
 		return refused(refusal), nil
 	}
-	ctx, cancel := s.untilDisconnect(ctx, call)
-	defer cancel()
 	var calls atomic.Int64
 	request.OnCall = func() { calls.Add(1) }
-	request.MaxTimeout = s.gateway.Limits().MCPTimeout
+	request.MaxTimeout = s.gateway.LimitsOf(callerIn(ctx)).MCPTimeout
 	defer reportProgress(ctx, call, &calls)()
 
-	answer, refusal := s.gateway.Execute(ctx, caller.Caller{}, request)
-	if refusal != nil {
+	again := gateway.Request{OnCall: request.OnCall, MaxTimeout: request.MaxTimeout}
+	question, answer, refusal := s.converse(ctx, call, again, func() (gateway.Answer, *gateway.Refusal) {
+		return s.gateway.Execute(ctx, callerIn(ctx), request)
+	})
+	switch {
+	case question != nil:
+		return question, nil
+	case refusal != nil:
 		return refused(refusal), nil
 	}
 	return runResult(answer, request.IncludeResults), nil

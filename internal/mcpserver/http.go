@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"context"
 	"crypto/rand"
 	"net/http"
 	"time"
@@ -20,16 +19,16 @@ const (
 // maxMessage is above the request limit, so that most oversize calls get a tool result that a model can read.
 func (s *Server) maxMessage() int64 { return 2*s.gateway.Limits().Request + 8<<20 }
 
-// Handler serves Streamable HTTP to clients of every protocol revision. It checks neither Host nor Origin.
+// Handler serves Streamable HTTP to clients of every protocol revision. Each request must have its caller in its context.
 func (s *Server) Handler() http.Handler {
 	server := func(*http.Request) *mcp.Server { return s.mcp }
 	// The SDK's stateful handler turns new clients away, and its stateless one cannot notify old ones.
 	stateless := mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{
 		Stateless: true, PropagateRequestCancellation: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: s.maxMessage(),
 	})
-	stateful := mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{
+	stateful := bindToUser(mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{
 		SessionTimeout: sessionTimeout, DisableLocalhostProtection: true, MaxRequestBodyBytes: s.maxMessage(),
-	})
+	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		id := rand.Text()
 		r.Header.Set(exchangeHeader, id)
@@ -45,23 +44,4 @@ func (s *Server) Handler() http.Handler {
 			stateful.ServeHTTP(w, r)
 		}
 	})
-}
-
-// untilDisconnect ends when the client hangs up. The SDK keeps a session's calls running in case
-// the client resumes the stream, but we store no events, so nobody could collect the answer.
-func (s *Server) untilDisconnect(ctx context.Context, call *mcp.CallToolRequest) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	if call.Extra == nil || call.Extra.Header.Get(exchangeHeader) == "" {
-		return ctx, cancel
-	}
-	exchange, ok := s.exchanges.Load(call.Extra.Header.Get(exchangeHeader))
-	if !ok {
-		cancel()
-		return ctx, cancel
-	}
-	unwatch := context.AfterFunc(exchange.(context.Context), cancel)
-	return ctx, func() {
-		unwatch()
-		cancel()
-	}
 }

@@ -3,14 +3,13 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
+	"reflect"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
 	"github.com/sandmesh/sandmesh/index"
-	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/gateway"
-	"github.com/sandmesh/sandmesh/internal/jsontext"
 )
 
 // followCatalog keeps the promoted tools current, which makes the SDK notify clients.
@@ -18,6 +17,7 @@ func (s *Server) followCatalog(ctx context.Context) {
 	for {
 		changed := s.gateway.Changed()
 		s.syncPromoted(ctx)
+		s.withdrawPromises()
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -26,33 +26,21 @@ func (s *Server) followCatalog(ctx context.Context) {
 	}
 }
 
-// withFreshPromoted serves the client that lists tools once, as soon as it has connected.
-func (s *Server) withFreshPromoted(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		if method == "tools/list" {
-			s.syncPromoted(ctx)
-		}
-		return next(ctx, method, request)
-	}
-}
-
 func (s *Server) syncPromoted(ctx context.Context) {
 	s.promotedMu.Lock()
 	defer s.promotedMu.Unlock()
-	current := map[string]string{}
-	for _, tool := range s.gateway.Promoted(ctx, caller.Caller{}) {
+	current := map[string]gateway.Promoted{}
+	for _, tool := range s.gateway.Promoted(ctx) {
 		if tool.Alias == discoverTool.Name || tool.Alias == executeTool.Name {
 			continue
 		}
-		// A learned return type changes the signature, which is not shown here.
-		tool.Signature = ""
-		current[tool.Alias] = string(jsontext.Marshal(tool))
-		if current[tool.Alias] != s.promoted[tool.Alias] && !s.register(tool, tool.InputSchema) {
+		current[tool.Alias] = tool
+		if !reflect.DeepEqual(tool, s.promoted[tool.Alias]) && !s.register(tool, tool.InputSchema) {
 			s.register(tool, json.RawMessage(`{"type":"object"}`))
 		}
 	}
 	for alias := range s.promoted {
-		if current[alias] == "" {
+		if _, kept := current[alias]; !kept {
 			s.mcp.RemoveTools(alias)
 		}
 	}
@@ -81,13 +69,16 @@ func (s *Server) callPromoted(ctx context.Context, call *mcp.CallToolRequest, na
 	if gjson.ParseBytes(args).Type == gjson.Null {
 		args = json.RawMessage("{}")
 	}
-	ctx, cancel := s.untilDisconnect(ctx, call)
-	defer cancel()
-	answer, refusal := s.gateway.Call(ctx, caller.Caller{}, name, args, s.gateway.Limits().MCPTimeout)
+	again := gateway.Request{MaxTimeout: s.gateway.LimitsOf(callerIn(ctx)).MCPTimeout}
+	question, answer, refusal := s.converse(ctx, call, again, func() (gateway.Answer, *gateway.Refusal) {
+		return s.gateway.Call(ctx, callerIn(ctx), name, args, again.MaxTimeout)
+	})
 	switch {
+	case question != nil:
+		return question
 	case refusal != nil:
 		return refused(refusal)
-	case answer.Error != nil || answer.Truncated || len(answer.Warnings) > 0:
+	case answer.Result == nil || answer.Truncated || len(answer.Warnings) > 0:
 		return runResult(answer, false)
 	}
 	text := string(answer.Result)

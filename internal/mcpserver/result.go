@@ -19,9 +19,13 @@ type report struct {
 	Result    json.RawMessage `json:"result,omitempty"`
 	Truncated bool            `json:"truncated,omitempty"`
 	Error     *runtime.Error  `json:"error,omitempty"`
-	Warnings  []string        `json:"warnings,omitempty"`
-	Logs      []string        `json:"logs,omitempty"`
-	Calls     []callReport    `json:"calls,omitempty"`
+	// ID, Approvals and Message are those of a paused run.
+	ID        string             `json:"id,omitempty"`
+	Approvals []gateway.Approval `json:"approvals,omitempty"`
+	Message   string             `json:"message,omitempty"`
+	Warnings  []string           `json:"warnings,omitempty"`
+	Logs      []string           `json:"logs,omitempty"`
+	Calls     []callReport       `json:"calls,omitempty"`
 }
 
 type callReport struct {
@@ -45,6 +49,9 @@ func refused(refusal *gateway.Refusal) *mcp.CallToolResult {
 
 func runResult(answer gateway.Answer, listCalls bool) *mcp.CallToolResult {
 	r := report{Status: answer.Status, Result: answer.Result, Truncated: answer.Truncated, Error: answer.Error, Warnings: answer.Warnings}
+	if len(answer.Approvals) > 0 {
+		r.ID, r.Approvals, r.Message = answer.ID, answer.Approvals, answer.Message
+	}
 	for _, line := range answer.Logs {
 		if line.Level != "log" {
 			line.Text = line.Level + ": " + line.Text

@@ -20,7 +20,10 @@ type Server struct {
 
 	promotedMu sync.Mutex
 	// promoted holds each registered promoted tool's definition, by its alias.
-	promoted map[string]string
+	promoted map[string]gateway.Promoted
+	// promised holds a caller for each set of roles to which execute_code was shown as read-only.
+	promised sync.Map
+	sessions userSessions
 
 	stopFollowing context.CancelFunc
 	following     sync.WaitGroup
@@ -32,10 +35,12 @@ func New(g *gateway.Gateway, version string) *Server {
 	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "sandmesh", Title: "Sandmesh", Version: version}, &mcp.ServerOptions{
 		// The default would also advertise logging.
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
+		// The list depends on the caller.
+		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
 	s.mcp.AddTool(discoverTool, s.discover)
 	s.mcp.AddTool(executeTool, s.execute)
-	s.mcp.AddReceivingMiddleware(s.withFreshPromoted)
+	s.mcp.AddReceivingMiddleware(s.withCaller, s.withRights)
 
 	var ctx context.Context
 	ctx, s.stopFollowing = context.WithCancel(context.Background())

@@ -22,7 +22,7 @@ import (
 func (s *Server) ServeStream(in io.Reader, out io.Writer) error {
 	writer := &replyWriter{out: out, owed: &s.owed}
 	reader := &messageReader{lines: bufio.NewReader(in), replies: writer, limit: s.maxMessage()}
-	session, err := s.mcp.Connect(context.Background(), &mcp.IOTransport{Reader: io.NopCloser(reader), Writer: writer, MaxLineLength: -1}, nil)
+	session, err := s.mcp.Connect(context.WithValue(context.Background(), overStdio{}, true), &mcp.IOTransport{Reader: io.NopCloser(reader), Writer: writer, MaxLineLength: -1}, nil)
 	if err != nil {
 		return err
 	}

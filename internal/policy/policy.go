@@ -20,7 +20,7 @@ type Rights struct {
 
 	roles []config.Role
 	// unrestricted says that there are no roles to go by.
-	unrestricted, local bool
+	unrestricted, local, visitor bool
 }
 
 // For returns a caller's rights. A role that the configuration does not define gives none.
@@ -57,7 +57,7 @@ func visitorRights(cfg *config.Config, origin string) Rights {
 			role.Allow = append(role.Allow, site.Tools...)
 		}
 	}
-	return Rights{roles: []config.Role{role}}
+	return Rights{roles: []config.Role{role}, visitor: true}
 }
 
 // Unrestricted says that [Rights.Allows] is true for every tool.
@@ -76,6 +76,16 @@ func (r Rights) Allows(tool *index.Tool) bool {
 	return allowed
 }
 
+// AllowsInside is [Rights.Allows] for the calls of a script tool. To publish one on a site is to let it read what it needs.
+func (r Rights) AllowsInside(tool *index.Tool) bool {
+	if r.visitor {
+		role := r.roles[0]
+		role.Allow = []string{"*"}
+		r.roles = []config.Role{role}
+	}
+	return r.Allows(tool)
+}
+
 // MaySee says that the caller could have tools in a backend, whose list may not be known yet.
 func (r Rights) MaySee(backend string) bool {
 	allowed := r.unrestricted
@@ -91,6 +101,13 @@ func (r Rights) MaySee(backend string) bool {
 		}
 	}
 	return allowed
+}
+
+// MayWrite says that [Rights.Allows] could be true for a tool that does more than read.
+func (r Rights) MayWrite() bool {
+	return r.unrestricted || slices.ContainsFunc(r.roles, func(role config.Role) bool {
+		return len(role.Allow) > 0 && (role.Access == nil || slices.ContainsFunc(role.Access, func(class string) bool { return class != string(index.Read) }))
+	})
 }
 
 // Holds says that a call of the tool needs approval, and whether from somebody other than the caller.

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandmesh/sandmesh/internal/caller"
+	"github.com/sandmesh/sandmesh/internal/gateway"
+	"github.com/sandmesh/sandmesh/internal/jsontext"
+)
+
+func approveCommand(global *globalFlags) *cobra.Command {
+	var scope string
+	var deny, yes, list, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "approve [APPROVAL | RUN]",
+		Short: "List the calls that wait for approval, or decide on them",
+		Long: "Without an argument, list the calls that wait for approval. With an approval's id, or a run's for all of its calls, approve or deny.\n" +
+			"At a terminal the calls are shown first. Whoever can open the store is an approver.",
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id, decision := strings.Join(args, ""), gateway.Decision{Decision: "approve", Scope: scope}
+			if deny {
+				decision.Decision = "deny"
+			}
+			if id == "" && (deny || yes || cmd.Flags().Changed("scope")) {
+				return errors.New("name the approval or run to decide on; sandmesh approve lists them")
+			}
+			a, err := global.startBare(cmd.Context(), false)
+			if err != nil {
+				return err
+			}
+			defer a.close()
+			reviews, err := a.findApprovals(cmd.Context(), id)
+			if err != nil {
+				return err
+			}
+			if id != "" && !list {
+				if !yes && isTerminal(os.Stdin) && !confirm(cmd.Context(), reviews, decision) {
+					return errors.New("nothing was decided")
+				}
+				if reviews, err = a.decideAll(cmd.Context(), reviews, decision); err != nil {
+					return err
+				}
+			}
+			switch {
+			case asJSON:
+				printJSON(gateway.ApprovalPage{Approvals: reviews})
+			case id == "" || list:
+				fmt.Print(cmp.Or(wordReviews(reviews), "No call waits for approval.\n"))
+			default:
+				for _, review := range reviews {
+					fmt.Printf("%s %s (%s)\n", review.Status, review.Tool, review.ID)
+				}
+				fmt.Printf("The run goes on when its owner resumes it: {\"resume\": %q}\n", reviews[0].Run)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&deny, "deny", false, "deny instead of approving")
+	cmd.Flags().StringVar(&scope, "scope", "call", "call, or run for every call of the same tool in that run")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask at a terminal")
+	cmd.Flags().BoolVar(&list, "list", false, "only show the calls")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+// findApprovals returns the approval with that id, or the pending ones of that run, or all that are pending.
+func (a *app) findApprovals(ctx context.Context, id string) ([]gateway.Review, error) {
+	if id != "" && !strings.HasPrefix(id, "run_") {
+		review, refusal := a.Approval(ctx, caller.Caller{}, id)
+		if refusal != nil {
+			return nil, fmt.Errorf("%w; check that --config and --data-dir are the server's", refusal)
+		}
+		return []gateway.Review{review}, nil
+	}
+	reviews := []gateway.Review{}
+	for query := (gateway.ApprovalQuery{Run: id}); ; {
+		page, refusal := a.Approvals(ctx, caller.Caller{}, query)
+		if refusal != nil {
+			return nil, refusal
+		}
+		if reviews, query.Cursor = append(reviews, page.Approvals...), page.NextCursor; query.Cursor == "" {
+			break
+		}
+	}
+	if id != "" && len(reviews) == 0 {
+		return nil, fmt.Errorf("no call of %q waits for approval; check that --config and --data-dir are the server's", id)
+	}
+	return reviews, nil
+}
+
+func (a *app) decideAll(ctx context.Context, reviews []gateway.Review, decision gateway.Decision) (decided []gateway.Review, _ error) {
+	covered := map[string]bool{}
+	for _, review := range reviews {
+		if covered[review.Tool] {
+			continue
+		}
+		review, refusal := a.Decide(ctx, caller.Caller{}, review.ID, decision)
+		if refusal != nil {
+			return nil, refusal
+		}
+		decided, covered[review.Tool] = append(decided, review), review.Scope == "run"
+	}
+	return decided, nil
+}
+
+func confirm(ctx context.Context, reviews []gateway.Review, decision gateway.Decision) bool {
+	question := map[string]string{"approve": "Approve", "deny": "Deny"}[decision.Decision]
+	if decision.Scope == "run" {
+		question += ", with every later call of these tools in the run"
+	}
+	fmt.Fprintf(os.Stderr, "%s%s? [y/N] ", wordReviews(reviews), question)
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		typed <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case line := <-typed:
+		return line == "y" || line == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// wordReviews marks each line of a script, so that none can pass for a call.
+func wordReviews(reviews []gateway.Review) string {
+	var text strings.Builder
+	for i, review := range reviews {
+		if i == 0 || reviews[i-1].Run != review.Run {
+			fmt.Fprintf(&text, "Run %s of %s\n", review.Run, cmp.Or(review.User, "the local user"))
+			for line := range strings.Lines(review.Script) {
+				fmt.Fprintf(&text, "  | %s\n", strings.TrimRight(line, "\r\n"))
+			}
+			text.WriteString("\n")
+		}
+		fmt.Fprintf(&text, "  %s, %s, expires %s\n  %s(%s)\n\n", review.ID, review.Status, review.ExpiresAt.Local().Format(time.DateTime), review.Tool, review.Arguments)
+	}
+	return jsontext.Reveal(text.String())
+}

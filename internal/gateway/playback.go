@@ -1,0 +1,309 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/runtime"
+)
+
+// playback is the [runtime.Host] of a guest whose run keeps a journal. It answers from the journal while
+// that has entries for the guest, and then from the frame, whose answers it records.
+type playback struct {
+	*frame
+	past []entry
+	// repeats counts the readings taken from the first entry of past.
+	repeats int
+	// calls and dues hold the tasks that were started from the journal and not delivered from it.
+	calls map[int]*toolCall
+	dues  map[int]time.Duration
+	live  bool
+	// divergence is set once the guest has done something other than what the journal says.
+	divergence *runtime.Error
+}
+
+// withHost runs a frame's guest.
+func (f *frame) withHost(guest func(runtime.Host) runtime.Outcome) runtime.Outcome {
+	if f.journal == nil {
+		return guest(f)
+	}
+	p := &playback{frame: f, past: f.run.past[f.number], calls: map[int]*toolCall{}, dues: map[int]time.Duration{}}
+	outcome := guest(p)
+	if len(p.past) > 0 && (outcome.Err == nil || !isInterruption(outcome.Err.Code)) {
+		p.diverge("ended earlier")
+	}
+	if p.divergence != nil {
+		return runtime.Outcome{Err: p.divergence, Fuel: outcome.Fuel, Memory: outcome.Memory}
+	}
+	f.suspended = outcome.Suspended
+	return outcome
+}
+
+// isInterruption says that a run was stopped from outside, at a point that a replay need not reach.
+func isInterruption(code runtime.Code) bool {
+	return slices.Contains([]runtime.Code{
+		runtime.Timeout, runtime.Cancelled, runtime.Overloaded, runtime.FuelExhausted, runtime.MemoryExceeded,
+	}, code)
+}
+
+func (p *playback) diverge(how string) *runtime.Error {
+	if p.divergence == nil {
+		p.divergence = incompatible("when it was run again, its script " + how)
+	}
+	return p.divergence
+}
+
+// recall takes the next entry of the past, which must be of that kind and text.
+func (p *playback) recall(kind entryKind, text string) (entry, error) {
+	next := p.past[0]
+	if p.divergence != nil || next.Kind != kind || next.Text != text {
+		return entry{}, p.diverge("took another course")
+	}
+	if p.repeats++; p.repeats >= next.Count {
+		p.past, p.repeats = p.past[1:], 0
+	}
+	return next, nil
+}
+
+func (p *playback) note(e entry) {
+	e.Frame = p.number
+	p.journal.add(e)
+}
+
+// Seed implements [runtime.Host].
+func (p *playback) Seed() (seed [16]byte) {
+	if len(p.past) > 0 {
+		recalled, _ := p.recall(sawSeed, p.past[0].Text) // a divergence is kept
+		copy(seed[:], recalled.Text)
+		return seed
+	}
+	seed = p.frame.Seed()
+	p.note(entry{Kind: sawSeed, Text: string(seed[:])})
+	return seed
+}
+
+// Now implements [runtime.Host].
+func (p *playback) Now() time.Time {
+	if len(p.past) > 0 {
+		recalled, _ := p.recall(sawClock, "") // a divergence is kept
+		return time.UnixMilli(recalled.Time)
+	}
+	now := p.frame.Now().UnixMilli()
+	p.note(entry{Kind: sawClock, Time: now, Count: 1})
+	return time.UnixMilli(now)
+}
+
+// Lookup implements [runtime.Host].
+func (p *playback) Lookup(ctx context.Context, question runtime.Lookup) (runtime.Reply, error) {
+	asked := digest([]byte(question.Kind), []byte(question.Text), []byte(strconv.Itoa(question.Limit)))
+	if len(p.past) > 0 {
+		recalled, err := p.recall(sawLookup, asked)
+		if err != nil {
+			return runtime.Reply{}, err
+		}
+		return *recalled.Reply, nil
+	}
+	if err := p.goLive(); err != nil {
+		return runtime.Reply{}, err
+	}
+	reply, err := p.frame.Lookup(ctx, question)
+	p.note(entry{Kind: sawLookup, Text: asked, Reply: &reply})
+	return reply, err
+}
+
+func taskDigest(task runtime.Task) string { return digest([]byte(task.Tool), task.Args) }
+
+// Start implements [runtime.Host].
+func (p *playback) Start(ctx context.Context, task runtime.Task) error {
+	if len(p.past) > 0 {
+		return p.startAgain(task)
+	}
+	if err := p.goLive(); err != nil {
+		return err
+	}
+	// A call is noted by enlist, before anything can come of it.
+	if task.Args == nil {
+		p.note(entry{Kind: startedSleep, Time: int64(p.elapsed() + task.Sleep)})
+	}
+	return p.frame.Start(ctx, task)
+}
+
+func (p *playback) startAgain(task runtime.Task) error {
+	if task.Args == nil {
+		recalled, err := p.recall(startedSleep, "")
+		p.dues[task.ID] = time.Duration(recalled.Time)
+		return err
+	}
+	recalled, err := p.recall(startedCall, taskDigest(task))
+	if err != nil {
+		return err
+	}
+	call := p.callAt(recalled.Place)
+	p.calls[task.ID] = call
+	p.open(call)
+	if call.finished {
+		call.ID = task.ID
+		return nil
+	}
+	if call.Definition != "" && p.recorded == nil {
+		if call.tool, _ = p.resolve(task.Tool); call.tool != nil && call.tool.Name != call.Name {
+			return p.diverge("reached another tool")
+		}
+	}
+	if err := p.memory.hold(len(task.Args), "a call's arguments"); err != nil {
+		return err
+	}
+	call.Task = task
+	return nil
+}
+
+// Next implements [runtime.Host].
+func (p *playback) Next(ctx context.Context, awaited bool) (int, runtime.Reply, error) {
+	if len(p.past) > 0 {
+		return p.nextAgain()
+	}
+	if err := p.goLive(); err != nil {
+		return 0, runtime.Reply{}, err
+	}
+	id, reply, err := p.frame.Next(ctx, awaited)
+	if err == nil && ctx.Err() == nil {
+		p.note(entry{Kind: sawReply, Task: id})
+	} else if errors.Is(err, runtime.ErrNotWaiting) {
+		p.note(entry{Kind: gaveUp})
+	}
+	return id, reply, err
+}
+
+func (p *playback) nextAgain() (int, runtime.Reply, error) {
+	if p.past[0].Kind == gaveUp {
+		_, err := p.recall(gaveUp, "")
+		return 0, runtime.Reply{}, cmp.Or(err, runtime.ErrNotWaiting)
+	}
+	recalled, err := p.recall(sawReply, "")
+	if err != nil {
+		return 0, runtime.Reply{}, err
+	}
+	id := recalled.Task
+	if _, isSleep := p.dues[id]; isSleep {
+		delete(p.dues, id)
+		return id, runtime.Reply{}, nil
+	}
+	call := p.calls[id]
+	if call == nil || !call.finished {
+		return 0, runtime.Reply{}, p.diverge("waited for something else")
+	}
+	delete(p.calls, id)
+	return id, p.deliver(call), nil
+}
+
+// goLive hands the frame all that was under way where the journal ends.
+func (p *playback) goLive() error {
+	switch {
+	case p.divergence != nil:
+		return p.divergence
+	case p.live:
+		return nil
+	case p.recorded != nil && p.recorded.Error != nil:
+		return p.recorded.Error
+	case p.recorded != nil:
+		return p.diverge("went on for longer")
+	}
+	calls := slices.SortedFunc(maps.Values(p.calls), func(a, b *toolCall) int { return a.place - b.place })
+	if slices.ContainsFunc(calls, p.scriptHasChanged) {
+		return p.diverge("called a composite or connector that has changed since")
+	}
+	p.live = true
+	if p.owner == nil {
+		p.restartClock()
+	}
+	now, elapsed := time.Now(), p.elapsed()
+	for id, due := range p.dues {
+		p.addSleep(sleep{id, now.Add(due - elapsed)})
+	}
+	for _, call := range calls {
+		if !call.finished && !call.mayHaveHappened() {
+			p.dispatch(call)
+			continue
+		}
+		if !call.finished {
+			p.abandon(call)
+		}
+		p.handOver(call)
+	}
+	return nil
+}
+
+func (p *playback) scriptHasChanged(call *toolCall) bool {
+	if call.finished || call.script == "" || call.tool == nil {
+		return false
+	}
+	route := p.scope.Route(call.Backend)
+	ctx, cancel := context.WithTimeout(p.reads, route.Spec.CallTimeout)
+	defer cancel()
+	result, err := route.Backend.Call(ctx, backend.Call{Caller: p.scope.caller, Tool: call.tool.Tool, Args: call.Args, Attachment: p.attachments.content})
+	return err == nil && result.Script != nil && scriptDigest(result.Script) != call.script
+}
+
+func scriptDigest(script *backend.Script) string { return digest([]byte(script.Source())) }
+
+// restore puts a run where its journal left it, short of running its guests.
+func (r *run) restore(stored chunk) *runtime.Error {
+	r.past, r.earlier = map[int][]entry{}, stored.Elapsed
+	whole := true
+	var size int64
+	for _, e := range stored.Entries {
+		size += e.weight()
+		switch e.Kind {
+		case startedCall:
+			r.calls = append(r.calls, &toolCall{callStart: *e.Start, place: e.Place})
+			fallthrough
+		case sawSeed, sawClock, sawLookup, startedSleep, sawReply, gaveUp:
+			r.past[e.Frame] = append(r.past[e.Frame], e)
+		case callHeld:
+			r.calls[e.Place].approval = e.Text
+		case callSent:
+			r.calls[e.Place].sent = true
+		case callIsScript:
+			r.calls[e.Place].script = e.Text
+		case callFinished:
+			r.restoreEnd(r.calls[e.Place], e)
+		case warned:
+			r.warnings = append(r.warnings, e.Text)
+		case overflowed:
+			whole = false
+		}
+	}
+	journal := &journal{pool: r.memory.pool, limit: max(size, r.config.Approvals.Journal), entries: stored.Entries, frozen: len(stored.Entries)}
+	switch {
+	case !whole:
+		r.warn("calls may lack the run's last ones: the audit trail has them all")
+		return incompatible("it was cut off after its journal had filled up")
+	case stored.Engine != r.gateway.runtime.Fingerprint():
+		return incompatible("it began on another version of the JavaScript engine")
+	case !journal.reserve(size):
+		return r.memory.poolIsFull()
+	}
+	r.journal = journal
+	return nil
+}
+
+func (r *run) restoreEnd(call *toolCall, e entry) {
+	call.finished, call.restored = true, true
+	call.reply, call.callEnd = *e.Reply, *e.End
+	r.fuel.Add(call.Fuel)
+	for _, attachment := range call.Attachments {
+		r.attachments.add(attachment)
+	}
+}
+
+const codeResumeIncompatible runtime.Code = "resume_incompatible"
+
+func incompatible(cause string) *runtime.Error {
+	return runtime.Errorf(codeResumeIncompatible, "the run cannot go on, because %s. Nothing more was sent: see calls for what was done, and do the rest in a new run", cause)
+}

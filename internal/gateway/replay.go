@@ -1,0 +1,81 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/sandmesh/sandmesh/internal/caller"
+	"github.com/sandmesh/sandmesh/runtime"
+)
+
+// Recorded is how a run ended when it was recorded.
+type Recorded struct {
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  *runtime.Error  `json:"error,omitempty"`
+	Fuel   int64           `json:"fuel"`
+}
+
+// Replayed is a run that was made again from its recording.
+type Replayed struct {
+	Answer
+	Recorded Recorded `json:"recorded"`
+	// Matches says that the result or the error's code, and the fuel, are the recorded ones.
+	Matches bool `json:"matches"`
+}
+
+// recording returns all that a replay needs, or nil if the run is not to be recorded or was too large.
+func (r *run) recording(answer Answer) []byte {
+	if !r.config.Audit.Full || r.journal == nil || answer.Status == statusApprovalRequired || !r.journal.fits(0) {
+		return nil
+	}
+	whole := r.chunkFrom(0)
+	whole.Order = &order{r.order.Code, r.order.Tool, r.order.Input, r.order.IncludeResults, r.limits, r.order.Started}
+	whole.Outcome = &Recorded{answer.Result, answer.Error, answer.Usage.Fuel}
+	return whole.encode()
+}
+
+// Replay runs a recorded run's script again. Every answer comes from the recording, so no backend is asked.
+func (g *Gateway) Replay(ctx context.Context, id string, recording []byte) (Replayed, error) {
+	var stored chunk
+	if err := stored.extend(recording); err != nil {
+		return Replayed{}, fmt.Errorf("the run cannot be replayed: %w", err)
+	}
+	recorded, asked := stored.Outcome, *stored.Order
+	// Time is not replayed, so a run that was stopped from outside is stopped by the fuel that it had used.
+	stopped := recorded.Error != nil && isInterruption(recorded.Error.Code)
+	if stopped {
+		asked.Limits.Fuel = max(recorded.Fuel, 1)
+	}
+	asked.Limits.Timeout = max(asked.Limits.Timeout, g.Limits().Timeout)
+	ctx, r, refusal := g.admit(ctx, caller.Caller{}, id, asked)
+	if refusal != nil {
+		return Replayed{}, refusal
+	}
+	defer r.close()
+	r.recorded = recorded
+	if stored.Engine != g.runtime.Fingerprint() {
+		return Replayed{}, fmt.Errorf("the run was recorded on another version of the JavaScript engine: replay it with the Sandmesh release that ran it")
+	}
+	if err := r.restore(stored); err != nil {
+		return Replayed{}, err
+	}
+	results := make([]json.RawMessage, len(r.calls))
+	for i, call := range r.calls {
+		results[i] = call.reply.Value
+	}
+	outcome := r.carryOutAgain(ctx)
+	if stopped && outcome.Err != nil && outcome.Err.Code == runtime.FuelExhausted {
+		outcome.Err = recorded.Error
+	}
+
+	replayed := Replayed{Answer: r.answer(outcome), Recorded: *recorded}
+	for i, call := range r.calls {
+		replayed.Calls[i].Arguments, replayed.Calls[i].Result = call.Arguments, results[i]
+	}
+	sameEnd := replayed.Error == nil && recorded.Error == nil && bytes.Equal(replayed.Result, recorded.Result) ||
+		replayed.Error != nil && recorded.Error != nil && replayed.Error.Code == recorded.Error.Code
+	replayed.Matches = sameEnd && replayed.Usage.Fuel == recorded.Fuel
+	return replayed, nil
+}

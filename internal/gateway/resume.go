@@ -1,0 +1,172 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/sandmesh/sandmesh/index"
+	"github.com/sandmesh/sandmesh/internal/caller"
+	"github.com/sandmesh/sandmesh/internal/policy"
+	"github.com/sandmesh/sandmesh/internal/store"
+	"github.com/sandmesh/sandmesh/runtime"
+)
+
+// resumePoll is the time between looks at a run that somebody else is resuming.
+const resumePoll = 100 * time.Millisecond
+
+// resume continues a paused run, or repeats its last answer.
+func (g *Gateway) resume(ctx context.Context, who caller.Caller, request Request) (Answer, *Refusal) {
+	if request.Code != "" || (len(request.Input) > 0 && string(request.Input) != "null") {
+		return Answer{}, Refuse(BadRequest, "resume takes no code or input: a paused run goes on with those that it began with")
+	}
+	limits, _ := Request{MaxTimeout: request.MaxTimeout}.limitsWithin(g.LimitsOf(who))
+	ctx, r, refusal := g.admit(ctx, who, request.Resume, order{Limits: limits})
+	if refusal != nil {
+		return Answer{}, refusal
+	}
+	defer r.close()
+	r.onCall = request.OnCall
+	ctx, cancel := r.withDeadline(ctx)
+	defer cancel()
+	for {
+		answer, err := r.takeUp(ctx)
+		if refusal, ok := errors.AsType[*Refusal](err); ok {
+			return Answer{}, refusal
+		}
+		switch {
+		case err == nil:
+			return answer, nil
+		case errors.Is(err, store.ErrNotFound):
+			return Answer{}, Refuse(NotFound, "you have no paused run %.80q: it never paused, or has expired", r.id)
+		case ctx.Err() != nil:
+			return Answer{}, Refuse(Busy, "the run is being resumed by another request: resume it again for its answer")
+		case !errors.Is(err, store.ErrConflict):
+			return Answer{}, g.storeDown(err)
+		}
+		time.Sleep(resumePoll)
+	}
+}
+
+func (g *Gateway) storeDown(err error) *Refusal {
+	g.log.Warn("the store cannot be used", zap.Error(err))
+	return Refuse(StoreDown, "the store cannot be reached, so nothing was done: try again shortly")
+}
+
+func (g *Gateway) unsealable(err error) *Refusal {
+	g.log.Error("a paused run's data does not open", zap.Error(err))
+	return &Refusal{Reason: Conflict, code: codeResumeIncompatible,
+		Message: "the run's stored data does not open with this server's seal keys, so nothing was done: ask the operator"}
+}
+
+// takeUp gives [store.ErrConflict] while somebody else has the run.
+func (r *run) takeUp(ctx context.Context) (last Answer, _ error) {
+	g := r.gateway
+	paused, err := g.pauses.PausedRun(ctx, r.id)
+	if err != nil {
+		return last, err
+	}
+	if paused.User != r.who.User {
+		return last, store.ErrNotFound
+	}
+	if paused.State == store.Running && !paused.Abandoned {
+		return last, store.ErrConflict
+	}
+	text, err := g.keys.Open(paused.Answer, sealedAnswer, r.id, r.who.User)
+	if err = errors.Join(err, json.Unmarshal(text, &last)); err != nil {
+		return last, g.unsealable(err)
+	}
+	if paused.State == store.Finished {
+		return last, nil
+	}
+	approvals, err := g.pauses.RunApprovals(ctx, r.id)
+	if err != nil || (paused.State == store.Waiting && stillWaits(last, approvals)) {
+		return last, err
+	}
+	// A cancelled claim might still be stored, and would then block the run for a lease.
+	chunks, err := g.pauses.Claim(context.WithoutCancel(ctx), r.id, paused.Epoch, lease)
+	if err != nil {
+		return last, err
+	}
+	r.claim = r.newClaim(ctx, paused.Epoch+1)
+	defer r.claim.stopRenewing()
+	outcome, refusal := r.goOn(ctx, chunks, approvals)
+	if refusal != nil {
+		_ = r.claim.end(context.WithoutCancel(ctx), store.Progress{State: store.Waiting}) // or else the lease lapses
+		return last, refusal
+	}
+	return r.conclude(ctx, outcome), nil
+}
+
+func stillWaits(last Answer, approvals []store.Approval) bool {
+	undecided := map[string]bool{}
+	for _, approval := range approvals {
+		undecided[approval.ID] = approval.Decision == store.Pending && time.Now().Before(approval.Expires)
+	}
+	return !slices.ContainsFunc(last.Approvals, func(asked Approval) bool { return !undecided[asked.ID] })
+}
+
+// goOn replays the run and continues it. After a refusal nothing was done, and it can be resumed again.
+func (r *run) goOn(ctx context.Context, chunks [][]byte, approvals []store.Approval) (runtime.Outcome, *Refusal) {
+	var stored chunk
+	for _, sealed := range chunks {
+		encoded, err := r.gateway.keys.Open(sealed, sealedJournal, r.id, r.who.User)
+		if err == nil {
+			err = stored.extend(encoded)
+		}
+		if err != nil {
+			return runtime.Outcome{}, r.gateway.unsealable(err)
+		}
+	}
+	if stored.Order == nil {
+		return runtime.Outcome{}, r.gateway.unsealable(errors.New("the journal is empty"))
+	}
+	r.take(*stored.Order, policy.Lowest(stored.Order.Limits, r.gateway.LimitsOf(r.who)))
+	r.claim.stored = len(stored.Entries)
+	r.replaying.Store(true)
+
+	outcome := runtime.Outcome{Err: r.restore(stored)}
+	if outcome.Err == nil {
+		var refusal *Refusal
+		if outcome.Err, refusal = r.checkPending(ctx); refusal != nil {
+			return outcome, refusal
+		}
+	}
+	if outcome.Err == nil {
+		r.learnDecisions(approvals)
+		outcome = r.carryOutAgain(ctx)
+	}
+	if failure := outcome.Err; failure != nil && r.replaying.Load() && slices.Contains([]runtime.Code{runtime.Cancelled, runtime.Overloaded, runtime.Timeout}, failure.Code) {
+		return outcome, Refuse(Busy, "the run could not be taken up, and is still paused: %s", failure.Message)
+	}
+	return outcome, nil
+}
+
+// checkPending picks the catalog, and makes sure that the calls still to be sent mean what they did.
+func (r *run) checkPending(ctx context.Context) (*runtime.Error, *Refusal) {
+	var pending []*toolCall
+	var names []string
+	for _, call := range r.calls {
+		if !call.finished && !call.mayHaveHappened() && call.Definition != "" {
+			pending, names = append(pending, call), append(names, call.Name)
+		}
+	}
+	// The script may go on to any tool, and this process may have just started.
+	r.gateway.awaitStartup(ctx, emptyStartupWait)
+	r.scope = r.gateway.scopeWith(ctx, r.who, names)
+	for _, call := range pending {
+		// A right that was withdrawn is the call path's to refuse.
+		tool, listed := r.scope.Index().Lookup(call.Name, index.View{})
+		if owner, unready := r.scope.unreadyOwner(call.Name); !listed && unready {
+			return nil, Refuse(Busy, "the run is still paused, because it needs %s. %s", call.Name, r.scope.unreadyNote(owner))
+		}
+		if !listed || r.scope.definition(tool) != call.Definition {
+			return incompatible(call.Name + " has changed or gone since it was called"), nil
+		}
+	}
+	return nil, nil
+}

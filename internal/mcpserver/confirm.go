@@ -1,0 +1,123 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/sandmesh/sandmesh/internal/gateway"
+	"github.com/sandmesh/sandmesh/internal/jsontext"
+)
+
+const (
+	questionKey = "approval"
+	// maxRounds stays below the ten after which clients give up, and lose the run's id.
+	maxRounds = 8
+	// Nobody is asked about arguments that they cannot see whole. Larger ones are for the console.
+	maxQuestion    = 32 << 10
+	maxShownScript = 3_000
+)
+
+var scopeSchema = json.RawMessage(`{"type":"object","properties":{"scope":{"type":"string","title":"Approve","enum":["call","run"],"default":"call",` +
+	`"description":"call: only the calls shown. run: also every later call of these tools in this run, whatever its arguments."}}}`)
+
+// converse starts a run, or goes on with the one that a reply belongs to, and asks the client's user
+// about each pause. It returns either a question for the client or the last answer.
+func (s *Server) converse(ctx context.Context, call *mcp.CallToolRequest, again gateway.Request,
+	start func() (gateway.Answer, *gateway.Refusal)) (_ *mcp.CallToolResult, answer gateway.Answer, refusal *gateway.Refusal) {
+	who, round := callerIn(ctx), 0
+	goOn := func(state string, reply *mcp.ElicitResult) {
+		if again.Resume, round, refusal = s.gateway.Reply(ctx, who, state, binding(call), decisionOf(reply)); refusal == nil {
+			answer, refusal = s.gateway.Execute(ctx, who, again)
+		}
+	}
+	asking := canAsk(call)
+	if call.Params.RequestState == "" && len(call.Params.InputResponses) == 0 {
+		answer, refusal = start()
+	} else {
+		reply, _ := call.Params.InputResponses[questionKey].(*mcp.ElicitResult)
+		goOn(call.Params.RequestState, reply)
+		asking = asking && decisionOf(reply) != nil
+	}
+	for asking && refusal == nil && len(answer.Approvals) > 0 {
+		question, unasked := s.gateway.Ask(ctx, who, answer, binding(call), round+1)
+		form := &mcp.ElicitParams{Mode: "form", Message: wordQuestion(question.Calls), RequestedSchema: scopeSchema}
+		if unasked != nil || form.Message == "" {
+			break
+		}
+		if call.ProtocolVersion() >= firstStatelessRevision {
+			if round >= maxRounds {
+				break
+			}
+			return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{questionKey: form}, RequestState: question.State}, answer, nil
+		}
+		// The SDK could ask for us, but if the client then failed, the model would not learn that the run is paused.
+		reply, err := call.Session.Elicit(ctx, form)
+		if err != nil || decisionOf(reply) == nil {
+			break
+		}
+		goOn(question.State, reply)
+	}
+	return nil, answer, refusal
+}
+
+func canAsk(call *mcp.CallToolRequest) bool {
+	offered := call.ClientCapabilities()
+	return offered != nil && offered.Elicitation != nil && (offered.Elicitation.Form != nil || offered.Elicitation.URL == nil)
+}
+
+// binding is the same for a request and its repetition, in which a client may order keys differently.
+func binding(call *mcp.CallToolRequest) string {
+	var arguments any
+	decoder := json.NewDecoder(strings.NewReader(cmp.Or(string(call.Params.Arguments), "null")))
+	decoder.UseNumber()
+	if decoder.Decode(&arguments) != nil {
+		arguments = string(call.Params.Arguments)
+	}
+	return string(jsontext.Marshal([]any{call.Params.Name, arguments}))
+}
+
+// decisionOf is nil if the person closed the question without deciding.
+func decisionOf(reply *mcp.ElicitResult) *gateway.Decision {
+	switch {
+	case reply == nil:
+	case reply.Action == "decline":
+		return &gateway.Decision{Decision: "deny"}
+	case reply.Action == "accept" && reply.Content["scope"] == "run":
+		return &gateway.Decision{Decision: "approve", Scope: "run"}
+	case reply.Action == "accept":
+		return &gateway.Decision{Decision: "approve"}
+	}
+	return nil
+}
+
+// wordQuestion returns "" if there is nothing to ask, or too much to show.
+func wordQuestion(calls []gateway.Review) string {
+	if len(calls) == 0 {
+		return ""
+	}
+	var text strings.Builder
+	if len(calls) == 1 {
+		text.WriteString("Allow this call?\n")
+	} else {
+		fmt.Fprintf(&text, "Allow these %d calls?\n", len(calls))
+	}
+	for _, call := range calls {
+		fmt.Fprintf(&text, "\n%s(%s)", call.Tool, jsontext.Reveal(string(call.Arguments)))
+	}
+	if text.Len() > maxQuestion {
+		return ""
+	}
+	if script := calls[0].Script; script != "" {
+		shown := fmt.Sprintf("%.*s", maxShownScript, script)
+		if shown != script {
+			shown += "\n[shortened]"
+		}
+		fmt.Fprintf(&text, "\n\nThe model's script, which waits for this:\n\n%s", jsontext.Reveal(shown))
+	}
+	return text.String()
+}

@@ -1,0 +1,71 @@
+package mcpserver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/sandmesh/sandmesh/index"
+	"github.com/sandmesh/sandmesh/internal/caller"
+)
+
+// withRights shows each caller their own list of tools. A promoted tool that they may not use does not exist.
+func (s *Server) withRights(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil && s.isHidden(callerIn(ctx), call.Params.Name) {
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %q", call.Params.Name)}
+		}
+		if method != "tools/list" {
+			return next(ctx, method, request)
+		}
+		// Some clients list tools only once, as soon as they have connected.
+		s.syncPromoted(ctx)
+		result, err := next(ctx, method, request)
+		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
+			who := callerIn(ctx)
+			list.Tools = slices.DeleteFunc(slices.Clone(list.Tools), func(tool *mcp.Tool) bool { return s.isHidden(who, tool.Name) })
+			if i := slices.IndexFunc(list.Tools, func(tool *mcp.Tool) bool { return tool.Name == executeTool.Name }); i >= 0 && s.promiseReadOnly(who) {
+				readOnly := *executeTool
+				readOnly.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true}
+				list.Tools[i] = &readOnly
+			}
+		}
+		return result, err
+	}
+}
+
+func (s *Server) isHidden(who caller.Caller, alias string) bool {
+	if alias == discoverTool.Name || alias == executeTool.Name {
+		return false
+	}
+	s.promotedMu.Lock()
+	tool, ok := s.promoted[alias]
+	s.promotedMu.Unlock()
+	return !ok || !s.gateway.Rights(who).Allows(&index.Tool{Backend: tool.Backend, Tool: tool.Tool, Access: tool.Access})
+}
+
+// promiseReadOnly says whether the caller can only read, and remembers callers with such roles.
+func (s *Server) promiseReadOnly(who caller.Caller) bool {
+	if !s.gateway.ReadsOnly(who) {
+		return false
+	}
+	defined := s.gateway.Config().Roles
+	roles := slices.DeleteFunc(slices.Sorted(slices.Values(who.Roles)), func(name string) bool { _, ok := defined[name]; return !ok })
+	s.promised.Store(fmt.Sprint(who.IsLocal(), strings.Join(roles, "\x00")), caller.Caller{User: who.User, Roles: roles})
+	return true
+}
+
+// withdrawPromises makes clients list tools again when one that was told "read-only" could now write.
+func (s *Server) withdrawPromises() {
+	s.promised.Range(func(key, who any) bool {
+		if !s.gateway.ReadsOnly(who.(caller.Caller)) {
+			s.promised.Delete(key)
+			s.mcp.AddTool(executeTool, s.execute)
+		}
+		return true
+	})
+}
