@@ -1,3 +1,104 @@
 package httpapi
 
-func (a *api) connectorRoutes() []route { return nil }
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/tidwall/gjson"
+
+	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/connector"
+	"github.com/sandmesh/sandmesh/internal/gateway"
+	"github.com/sandmesh/sandmesh/internal/jsontext"
+	"github.com/sandmesh/sandmesh/internal/mcpserver"
+)
+
+// sectionsPerPage bounds the calls that showing a document makes.
+const sectionsPerPage = 5
+
+func (a *api) connectorRoutes() []route {
+	return []route{
+		{"", "/connectors/{name}/mcp", users, a.connectorMCP},
+		{http.MethodGet, "/connectors/{name}/document", users, a.connectorDocument},
+	}
+}
+
+func connectorName(r *http.Request) string {
+	name := chi.URLParam(r, "name")
+	// The router matches on the escaped path only where that holds something like %2F.
+	if unescaped, err := url.PathUnescape(name); err == nil && r.URL.RawPath != "" {
+		return unescaped
+	}
+	return name
+}
+
+func (a *api) connectorMCP(w http.ResponseWriter, r *http.Request) {
+	found, refusal := mcpserver.FindConnector(r.Context(), a.Gateway, callerOf(r), connectorName(r))
+	if refusal != nil {
+		respond(w, nil, refusal)
+		return
+	}
+	found.Serve(w, r, a.Version)
+}
+
+var statusOfCode = map[string]int{
+	backend.CodeNotFound: http.StatusNotFound, backend.CodeInvalidInput: http.StatusBadRequest, backend.CodeRateLimited: http.StatusTooManyRequests,
+	backend.CodeForbidden: http.StatusForbidden, backend.CodeUnauthorized: http.StatusForbidden, backend.CodeAuthRequired: http.StatusForbidden,
+}
+
+// connectorDocument is where an item without a link of its own is linked to. It shows what get gives the caller.
+func (a *api) connectorDocument(w http.ResponseWriter, r *http.Request) {
+	name, id, cursor := connectorName(r), r.URL.Query().Get("id"), r.URL.Query().Get("cursor")
+	found, refusal := mcpserver.FindConnector(r.Context(), a.Gateway, callerOf(r), name)
+	if refusal != nil {
+		respond(w, nil, refusal)
+		return
+	}
+	var text strings.Builder
+	for range sectionsPerPage {
+		answer, refusal := found.Call(r.Context(), "get", jsontext.Marshal(map[string]string{"id": id, "cursor": cursor}))
+		if refusal != nil {
+			respond(w, nil, refusal)
+			return
+		}
+		if code, message := sectionFailure(answer); code != "" {
+			status, known := statusOfCode[code]
+			if !known {
+				status = http.StatusBadGateway
+			}
+			writeProblem(w, status, code, message)
+			return
+		}
+		text.WriteString(gjson.GetBytes(answer.Result, "content").Str)
+		if cursor = gjson.GetBytes(answer.Result, "next_cursor").Str; cursor == "" {
+			break
+		}
+	}
+	if cursor != "" {
+		fmt.Fprintf(&text, "\n\nContinued at %s&cursor=%s\n", connector.DocumentLink(a.BaseURL, name, id), url.QueryEscape(cursor))
+	}
+	header := w.Header()
+	header.Set("Content-Type", "text/plain; charset=utf-8")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	header.Set("Cache-Control", "no-store")
+	_, _ = io.WriteString(w, text.String()) // fails only if the client has left
+}
+
+func sectionFailure(answer gateway.Answer) (code, message string) {
+	switch {
+	case answer.Error != nil && answer.Error.ToolCode != "":
+		return answer.Error.ToolCode, answer.Error.Message
+	case answer.Error != nil:
+		return string(answer.Error.Code), answer.Error.Message
+	case answer.Truncated:
+		return backend.CodeResponseTooLarge, "a section is larger than limits.output; the operator has to raise it"
+	case len(answer.Result) == 0:
+		return backend.CodeForbidden, "reading this document needs approval"
+	}
+	return gjson.GetBytes(answer.Result, "code").Str, gjson.GetBytes(answer.Result, "message").Str
+}

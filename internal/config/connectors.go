@@ -1,12 +1,55 @@
 package config
 
-// ConnectorSpec holds the settings of a read connector.
-type ConnectorSpec struct{}
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
 
-var folderKeys = []string{"path", "url"}
+// ConnectorSpec holds the settings of a read connector, which may be a folder. Zero values mean the defaults.
+type ConnectorSpec struct {
+	// Description names what the connector holds, as in "the pages of the staff wiki".
+	Description       string
+	Filters           []Filter
+	Search, Get, List ConnectorTool
+	// Messages replace fixed sentences, by a key of [ConnectorMessages].
+	Messages map[string]string
+	Timeout  time.Duration
+}
+
+// ConnectorTool is one of a connector's three tools.
+type ConnectorTool struct {
+	// Script is the mapping, and File its place as written, if it has a file of its own.
+	Script, File       string
+	Title, Description string
+	// Parameters holds descriptions, by the parameter's name.
+	Parameters map[string]string
+}
+
+// Tool returns the settings of search, get or list.
+func (c *ConnectorSpec) Tool(name string) *ConnectorTool {
+	return map[string]*ConnectorTool{"search": &c.Search, "get": &c.Get, "list": &c.List}[name]
+}
+
+// ConnectorTools are the names of a connector's tools.
+var ConnectorTools = []string{"search", "get", "list"}
+
+var (
+	folderKeys = []string{"path", "url", "connector"}
+
+	// mannerKeys apply to a folder as well.
+	mannerKeys    = append([]string{"description", "messages", "timeout"}, ConnectorTools...)
+	connectorKeys = append([]string{"name", "disabled", "url", "filters", "hint", "expose_tools"}, mannerKeys...)
+	wordingKeys   = []string{"title", "description", "parameters"}
+	mappingKeys   = append([]string{"script", "file"}, wordingKeys...)
+)
 
 func (e *entry) readFolder() {
 	e.readURL(e.node.get("url"))
+	manners := e.node.get("connector")
+	e.checkKeys(manners, mannerKeys)
+	e.readManners(manners, wordingKeys)
 	if e.backend.Name == manualName && e.node.get("path") == nil {
 		return
 	}
@@ -16,9 +59,100 @@ func (e *entry) readFolder() {
 }
 
 // connectors returns a backend for each entry under connectors. Their names differ from those of others.
-func (r *reader) connectors(list *node, _ []Backend, _ Limits) []Backend {
-	if list != nil {
-		r.warn(list, "%q is unsupported by this version and is ignored", list.key)
+func (r *reader) connectors(list *node, others []Backend, limits Limits) (found []Backend) {
+	if list == nil || list.kind != scalarNode && list.blank() {
+		return nil
 	}
-	return nil
+	if list.kind != listNode {
+		r.fault(list, `"connectors": got %s, want a list; start each entry with "- name:"`, list.kind)
+		return nil
+	}
+	for _, n := range list.children {
+		if n.kind != mapNode {
+			r.fault(n, `a connector: got %s, want a mapping with "name", "description" and "search"`, n.kind)
+			continue
+		}
+		e := r.readConnector(n, limits)
+		switch name := e.backend.Name; {
+		case name == "":
+		case e.disabled:
+			r.warn(n, "connector %q: skipped, because it is disabled", name)
+		case slices.ContainsFunc(slices.Concat(others, found), func(b Backend) bool { return b.Name == name }):
+			r.fault(n, "the name %q is taken by a backend or another connector; rename one", name)
+		default:
+			found = append(found, e.backend)
+			r.warnings = append(r.warnings, e.notes...)
+		}
+	}
+	return found
+}
+
+func (r *reader) readConnector(n *node, limits Limits) *entry {
+	e := &entry{reader: r, node: n, backend: newBackend(limits)}
+	e.backend.Transport = Connector
+	r.checkKeys(n, connectorKeys)
+	e.disabled = r.boolean(n.get("disabled"), false)
+	e.readName()
+	e.readTools()
+	e.readURL(n.get("url"))
+	e.require("description")
+	e.readFilters(n.get("filters"))
+	e.readManners(n, mappingKeys)
+	if !slices.ContainsFunc(ConnectorTools, func(name string) bool { return n.get(name) != nil }) {
+		r.fault(n, `a connector needs a script under "search", "get" or "list"`)
+	}
+	for _, name := range ConnectorTools {
+		if tool := n.get(name); tool != nil {
+			e.readMapping(tool, limits.Code)
+		}
+	}
+	return e
+}
+
+func (e *entry) readManners(n *node, toolKeys []string) {
+	spec := &e.backend.Connector
+	spec.Description = strings.TrimSpace(e.text(n.get("description")))
+	e.duration(n.get("timeout"), &spec.Timeout)
+	e.readMessages(n.get("messages"))
+	for _, name := range ConnectorTools {
+		wording, tool := n.get(name), spec.Tool(name)
+		if wording.absent() || wording.kind == scalarNode && e.backend.Transport == Connector {
+			continue
+		}
+		e.checkKeys(wording, toolKeys)
+		tool.Title = strings.TrimSpace(e.text(wording.get("title")))
+		tool.Description = strings.TrimSpace(e.text(wording.get("description")))
+		e.checkKeys(wording.get("parameters"), spec.Parameters(name))
+		for _, parameter := range e.members(wording.get("parameters")) {
+			put(&tool.Parameters, parameter.key, strings.TrimSpace(e.text(parameter)))
+		}
+	}
+}
+
+// readMapping expands no variables, since ${...} belongs to the script.
+func (e *entry) readMapping(n *node, limit int64) {
+	tool := e.backend.Connector.Tool(n.key)
+	script, file := n.get("script"), n.get("file")
+	if n.kind == scalarNode {
+		script = n
+	}
+	switch {
+	case script != nil && file != nil:
+		e.fault(n, `%q has both "script" and "file"; remove one`, n.key)
+	case e.text(file) != "":
+		text, err := readText(resolvePath(e.base, file.text))
+		if err != nil {
+			e.fault(file, "cannot read the script of %q: %v", n.key, err)
+			return
+		}
+		tool.Script, tool.File = text, file.text
+	default:
+		tool.Script = e.text(script)
+	}
+	if strings.TrimSpace(tool.Script) == "" && (script == nil || file == nil) {
+		e.fault(cmp.Or(file, n), `%q has no script; write one after "%s: |", or name a "file" that holds one`, n.key, n.key)
+	}
+	if size := int64(len(tool.Script)); size > limit {
+		e.fault(n, "the script of %q has %d bytes and the limit is %d; shorten it, or raise limits.code", n.key, size, limit)
+	}
 }

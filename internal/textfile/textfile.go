@@ -105,6 +105,11 @@ func decodeWide(data []byte, width int, order binary.ByteOrder) (string, error) 
 	return string(text), nil
 }
 
+// westernMarks are the quotes, dashes and spaces of Windows-1252.
+const westernMarks = "\x84\x85\x91\x92\x93\x94\x96\x97\xa0\xab\xbb"
+
+func isWesternMark(b byte) bool { return strings.IndexByte(westernMarks, b) >= 0 }
+
 // looksWestern tells Windows-1252, where accented letters stand among ASCII ones, from damaged UTF-8
 // and from the code pages of other scripts, where whole words are outside ASCII.
 func looksWestern(data []byte) bool {
@@ -115,13 +120,20 @@ func looksWestern(data []byte) bool {
 			run = 0
 			continue
 		}
-		run++
+		if !isWesternMark(b) {
+			run++
+		}
 		_, size := utf8.DecodeRune(data[i:])
-		if run > longestRun || size > 1 || charmap.Windows1252.DecodeByte(b) == utf8.RuneError {
+		if run > longestRun || size > 1 && !endsQuotedWord(data[i:i+size]) || charmap.Windows1252.DecodeByte(b) == utf8.RuneError {
 			return false
 		}
 	}
 	return true
+}
+
+// endsQuotedWord holds for the endings of „groß“ and « café », which happen to be valid UTF-8.
+func endsQuotedWord(sequence []byte) bool {
+	return (sequence[0] == 0xdf || sequence[0] == 0xe9) && isWesternMark(sequence[1]) && isWesternMark(sequence[len(sequence)-1])
 }
 
 func firstInvalidLine(data []byte) int {

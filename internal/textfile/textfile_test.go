@@ -58,3 +58,17 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestDecodeHTML(t *testing.T) {
+	for data, want := range map[string]string{
+		"<meta charset=windows-1251>\xcf\xf0\xe8\xe2\xe5\xf2":                "Привет",
+		"<META content='text/html; charset=ISO-8859-15'>\xa4":                "€",
+		"<meta charset=iso-8859-1>Grüße":                                     "Grüße",
+		"<meta charset=\"utf-8\">\x84Gr\xfc\xdfe\x93, \x84s\xfc\xdf\x93\x85": "„Grüße“, „süß“…",
+		"<meta charset=utf-16>\xab\xa0caf\xe9\xa0\xbb":                       "«\u00a0café\u00a0»",
+	} {
+		if got, err := DecodeHTML([]byte(data)); err != nil || !strings.HasSuffix(got, ">"+want) {
+			t.Errorf("%q: got %q, %v; want %q", data, got, err, want)
+		}
+	}
+}

@@ -2,7 +2,6 @@ package folder
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -10,207 +9,126 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/connector"
+	"github.com/sandmesh/sandmesh/internal/connector/markup"
 )
 
-const (
-	searchDefault, searchMost = 10, 20
-	listDefault, listMost     = 20, 100
-	// echoBytes bounds the part of an argument that a message repeats.
-	echoBytes = 200
-)
-
-type arguments struct {
-	Query  string `json:"query"`
-	ID     string `json:"id"`
-	Parent string `json:"parent"`
-	Cursor string `json:"cursor"`
-	// Limit is a float because 5.0 is an integer to JSON Schema.
-	Limit float64 `json:"limit"`
+// visit is one call's view of the folder.
+type visit struct {
+	*folder
+	request connector.Request
+	src     *source
+	found   *scan
 }
 
-func (a arguments) limit(fallback, most int) int {
-	if a.Limit < 1 {
-		return fallback
+func (v visit) read(f file) (document, error) { return v.src.read(f, v.bounds.fileBytes) }
+
+func (v visit) item(doc document, text markup.Text) connector.Item {
+	return connector.Item{
+		ID: doc.id, Title: doc.title, Author: doc.author, Path: markup.Text(doc.id), URL: v.link(doc.path), Updated: doc.modified, Text: text,
 	}
-	return int(min(a.Limit, float64(most)))
 }
 
-// outcome is in every result.
-type outcome struct {
-	Message   string `json:"message,omitempty"`
-	Code      string `json:"code,omitempty"`
-	Untrusted bool   `json:"untrusted"`
-}
-
-func refusal(code, format string, args ...any) outcome {
-	return outcome{Message: fmt.Sprintf(format, args...), Code: code, Untrusted: true}
-}
-
-type header struct {
-	ID        string `json:"id"`
-	Title     string `json:"title"`
-	URL       string `json:"url"`
-	UpdatedAt string `json:"updated_at,omitempty"`
-	Author    string `json:"author,omitempty"`
-	Path      string `json:"path"`
-}
-
-type hit struct {
-	header
-	Excerpt string `json:"excerpt"`
-}
-
-type hitList struct {
-	Hits       []hit  `json:"hits"`
-	NextCursor string `json:"next_cursor,omitempty"`
-	outcome
-}
-
-func noHits(why outcome) hitList { return hitList{Hits: []hit{}, outcome: why} }
-
-type section struct {
-	header
-	Content    string `json:"content"`
-	NextCursor string `json:"next_cursor,omitempty"`
-	outcome
-}
-
-func (f *folder) header(doc document) header {
-	h := header{ID: doc.id, Title: doc.title, URL: f.link(doc.id), Author: doc.author, Path: doc.id}
-	if !doc.modified.IsZero() {
-		h.UpdatedAt = doc.modified.UTC().Format(time.RFC3339)
-	}
-	return h
-}
-
-// link falls back on a name that is the same on every machine, where file: would show this one's paths.
-func (f *folder) link(id string) string {
-	escaped := (&url.URL{Path: "/" + id}).EscapedPath()
+// link uses the name as it is on disk, which is what a web server for the folder needs. A pattern is left to the contract.
+func (f *folder) link(path string) string {
 	base, err := url.Parse(f.spec.URL)
-	if f.spec.URL == "" || err != nil {
-		return "sandmesh:" + url.PathEscape(f.spec.Name) + escaped
+	if f.spec.URL == "" || err != nil || strings.Contains(f.spec.URL, "{id}") {
+		return ""
 	}
-	base.User = nil
-	return base.JoinPath(escaped).String()
+	return base.JoinPath((&url.URL{Path: "/" + path}).EscapedPath()).String()
 }
 
-func (f *folder) rescan(ctx context.Context, src *source) error {
-	found, err := src.scan(ctx, f.bounds)
-	if err == nil {
-		f.known = found
+func (v visit) search(ctx context.Context) (backend.Result, error) {
+	if err := v.indexing.take(ctx); err != nil {
+		return backend.Result{}, err
+	}
+	ranked, err := func() (ranking, error) {
+		defer v.indexing.release()
+		if err := v.index.update(ctx, v.found, v.read); err != nil {
+			return ranking{}, err
+		}
+		return v.index.rank(ctx, v.request.Query)
+	}()
+	if err != nil {
+		return backend.Result{}, err
+	}
+	maps.Copy(ranked.skipped, v.found.skipped)
+	hits := v.request.Hits()
+	for _, f := range ranked.files {
+		if err := ctx.Err(); err != nil {
+			return backend.Result{}, err
+		}
+		if hits.Full() {
+			break
+		}
+		if doc, err := v.read(f); err == nil {
+			hits.Add(v.item(doc, ranked.excerpt(doc.body)))
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			ranked.skipped[f.id] = err
+		}
+	}
+	notes := v.gaps(ranked.skipped)
+	if ranked.full {
+		notes = append(notes, "The folder has too many different words, so some cannot be found; the operator can split it into several backends.")
+	}
+	return hits.Result("", notes...), nil
+}
+
+// gaps says what an answer leaves out, so that a miss is not taken for proof of absence.
+func (v visit) gaps(skipped map[string]error) (notes []string) {
+	if len(skipped) > 0 {
+		first := slices.Min(slices.Collect(maps.Keys(skipped)))
+		note := fmt.Sprintf("Left out: %.200q (%v)", first, withoutPath(skipped[first]))
+		if len(skipped) > 1 {
+			note += fmt.Sprintf(" and %d more", len(skipped)-1)
+		}
+		notes = append(notes, note+".")
+	}
+	if v.found.cutAt != "" {
+		notes = append(notes, fmt.Sprintf("The folder is too large, so files from %.200q on are left out; the operator can split it into several backends.", v.found.cutAt))
+	}
+	return notes
+}
+
+// withoutPath keeps the folder's place on this machine from callers.
+func withoutPath(err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		return inner.Err
 	}
 	return err
 }
 
-func (f *folder) search(ctx context.Context, src *source, args arguments) (any, error) {
-	if strings.TrimSpace(args.Query) == "" {
-		return noHits(refusal(backend.CodeInvalidInput, "The query is empty. Give some words, or use list to see what %s holds.", f.spec.Name)), nil
-	}
-	if err := f.rescan(ctx, src); err != nil {
-		return nil, err
-	}
-	read := func(id string) (document, error) { return src.read(id, f.bounds.fileBytes) }
-	if err := f.index.update(ctx, f.known, read); err != nil {
-		return nil, err
-	}
-	ids, err := f.index.search(ctx, args.Query, args.limit(searchDefault, searchMost))
-	if err != nil {
-		return nil, err
-	}
-	skipped := maps.Clone(f.known.skipped)
-	for id, entry := range f.index.entries {
-		if entry.err != nil {
-			skipped[id] = entry.err
-		}
-	}
-	result := noHits(outcome{Untrusted: true})
-	for _, id := range ids {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if doc, err := read(id); err != nil {
-			skipped[id] = err
-		} else {
-			result.Hits = append(result.Hits, hit{f.header(doc), f.index.excerpt(doc.body, args.Query)})
-		}
-	}
-	if len(result.Hits) == 0 {
-		result.Message = fmt.Sprintf("Nothing matches %q among the %d documents of %s. Try other words, or use list.", shorten(args.Query, echoBytes), len(f.known.files), f.spec.Name)
-	}
-	result.Message = strings.TrimSpace(result.Message + f.gaps(skipped))
-	return result, nil
-}
-
-// gaps says what an answer leaves out, so that a miss is not taken for proof of absence.
-func (f *folder) gaps(skipped map[string]error) string {
-	var text string
-	if len(skipped) > 0 {
-		first := slices.Min(slices.Collect(maps.Keys(skipped)))
-		text = fmt.Sprintf(" Left out: %q (%v)", first, skipped[first])
-		if len(skipped) > 1 {
-			text += fmt.Sprintf(" and %d more", len(skipped)-1)
-		}
-		text += "."
-	}
-	if f.known.cutAt != "" {
-		text += fmt.Sprintf(" The folder is too large, so files from %q on are left out; the operator can split it into several backends.", f.known.cutAt)
-	}
-	return text
-}
-
-func (f *folder) get(ctx context.Context, src *source, args arguments) (any, error) {
+func (v visit) get() (backend.Result, error) {
 	// Only ids that a scan produced are opened, so no spelling of a path can reach anything else.
-	id := strings.TrimPrefix(args.ID, "./")
-	if _, ok := f.known.find(id); !ok {
-		if err := f.rescan(ctx, src); err != nil {
-			return nil, err
-		}
+	id := strings.TrimPrefix(v.request.ID, "./")
+	place, ok := v.found.find(id)
+	if !ok {
+		id = norm.NFC.String(id)
+		place, ok = v.found.find(id)
 	}
 	var doc document
-	err := f.known.skipped[id]
-	if _, ok := f.known.find(id); ok {
-		doc, err = src.read(id, f.bounds.fileBytes)
+	err := v.found.skipped[id]
+	if ok {
+		doc, err = v.read(v.found.files[place])
 	} else if err == nil {
 		err = fs.ErrNotExist
 	}
+	code := backend.CodeNotFound
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return refusal(backend.CodeNotFound, "%s has no document with the id %q. Take an id from search or list.", f.spec.Name, shorten(args.ID, echoBytes)), nil
+	case err == nil:
+		return v.request.Section(v.item(doc, doc.text)), nil
 	case errors.Is(err, fs.ErrPermission):
-		return refusal(backend.CodeForbidden, "Sandmesh is not allowed to read %q.", id), nil
-	case err != nil:
-		return refusal(backend.CodeUnavailable, "%q cannot be served: %v.", id, err), nil
+		code = backend.CodeForbidden
+	case !errors.Is(err, fs.ErrNotExist):
+		return v.request.Refuse(backend.CodeUnavailable, fmt.Sprintf("%.200q cannot be served: %v.", id, withoutPath(err))), nil
 	}
-	start, ok := sectionStart(doc.text, args.Cursor)
-	if !ok {
-		return refusal(backend.CodeInvalidInput, "The cursor is not from %q, or the document has changed since. Call get again without a cursor.", id), nil
-	}
-	end := sectionEnd(doc.text, start)
-	result := section{header: f.header(doc), Content: doc.text[start:end], outcome: outcome{Untrusted: true}}
-	if end < len(doc.text) {
-		result.NextCursor = sectionCursor(doc.text, end)
-	}
-	return result, nil
-}
-
-// sectionCursor ties an offset to the text, so that sections of two versions are never joined.
-func sectionCursor(text string, offset int) string {
-	digest := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%d-%x", offset, digest[:4])
-}
-
-func sectionStart(text, cursor string) (int, bool) {
-	if cursor == "" {
-		return 0, true
-	}
-	number, _, _ := strings.Cut(cursor, "-")
-	offset, err := strconv.Atoi(number)
-	return offset, err == nil && offset < len(text) && offset == runeStart(text, offset) && cursor == sectionCursor(text, offset)
+	refusal, _ := v.request.Fail(&backend.Error{Code: code})
+	return refusal, nil
 }
 
 // listStart reads a cursor, which is the next id and so stays right when files come and go between pages.
@@ -223,48 +141,37 @@ func listStart(prefix, cursor string) (string, bool) {
 	return id, err == nil && strings.HasPrefix(id, prefix) && isDocument(id)
 }
 
-func (f *folder) list(ctx context.Context, src *source, args arguments) (any, error) {
-	prefix := strings.Trim(strings.TrimPrefix(args.Parent, "./"), "/") + "/"
+func (v visit) list(ctx context.Context) (backend.Result, error) {
+	prefix := strings.Trim(strings.TrimPrefix(norm.NFC.String(v.request.Parent), "./"), "/") + "/"
 	if prefix == "/" || prefix == "./" {
 		prefix = ""
 	}
-	next, ok := listStart(prefix, args.Cursor)
+	first, ok := listStart(prefix, v.request.Cursor)
 	if !ok {
-		return noHits(refusal(backend.CodeInvalidInput, "The cursor is not from this listing. Call list again without a cursor.")), nil
+		return v.request.StaleCursor(), nil
 	}
-	if err := f.rescan(ctx, src); err != nil {
-		return nil, err
-	}
-	skipped := maps.Clone(f.known.skipped)
+	skipped := maps.Clone(v.found.skipped)
 	maps.DeleteFunc(skipped, func(id string, _ error) bool { return !strings.HasPrefix(id+"/", prefix) })
-	result := noHits(outcome{Untrusted: true})
-	start, _ := f.known.find(next)
-	for _, file := range f.known.files[start:] {
+	hits, next := v.request.Hits(), ""
+	start, _ := v.found.find(first)
+	for _, f := range v.found.files[start:] {
 		if err := ctx.Err(); err != nil {
-			return nil, err
+			return backend.Result{}, err
 		}
-		if !strings.HasPrefix(file.id, prefix) {
+		if !strings.HasPrefix(f.id, prefix) {
 			break
 		}
-		if len(result.Hits) == args.limit(listDefault, listMost) {
-			result.NextCursor = base64.RawURLEncoding.EncodeToString([]byte(file.id))
-			break
+		if !hits.Full() {
+			doc, err := v.read(f)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				skipped[f.id] = err
+			}
+			if err != nil || hits.Add(v.item(doc, doc.body)) {
+				continue
+			}
 		}
-		if doc, err := src.read(file.id, f.bounds.fileBytes); err != nil {
-			skipped[file.id] = err
-		} else {
-			result.Hits = append(result.Hits, hit{f.header(doc), shorten(doc.body, excerptBytes/2)})
-		}
+		next = base64.RawURLEncoding.EncodeToString([]byte(f.id))
+		break
 	}
-	switch {
-	case len(result.Hits) > 0:
-	case args.Cursor != "":
-		result.Message = fmt.Sprintf("%s has no further documents.", f.spec.Name)
-	case prefix == "":
-		result.Message = fmt.Sprintf("%s holds no Markdown or text documents.", f.spec.Name)
-	default:
-		result.outcome = refusal(backend.CodeNotFound, "%s has no documents under %q. Leave out parent to list them all.", f.spec.Name, shorten(args.Parent, echoBytes))
-	}
-	result.Message = strings.TrimSpace(result.Message + f.gaps(skipped))
-	return result, nil
+	return hits.Result(next, v.gaps(skipped)...), nil
 }

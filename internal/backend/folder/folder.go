@@ -1,39 +1,63 @@
-// Package folder serves a folder of Markdown and text files, or the embedded manual, as a read
+// Package folder serves a folder of Markdown, text and HTML files, or the embedded manual, as a read
 // connector with the tools search, get and list.
 package folder
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/connector"
 )
 
-// checkInterval is the time between looks at whether the folder is there.
-const checkInterval = 2 * time.Second
+const (
+	// checkInterval is the time between looks at whether the folder is there.
+	checkInterval = 2 * time.Second
+	// defaultTimeout leaves the first search time to read a large folder.
+	defaultTimeout = 10 * time.Second
+)
 
 type folder struct {
-	spec   config.Backend
-	bounds bounds
+	spec     config.Backend
+	contract *connector.Contract
+	bounds   bounds
 
-	// turn is a lock on the fields below that a call can stop waiting for.
-	turn   chan struct{}
-	closed bool
-	// known is the last scan.
-	known scan
-	index searchIndex
+	// scanning guards known, the last scan. A scan is never changed.
+	scanning lock
+	known    *scan
+	indexing lock
+	index    searchIndex
 }
 
+// lock is one that a call can stop waiting for.
+type lock chan struct{}
+
+func (l lock) take(ctx context.Context) error {
+	select {
+	case l <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l lock) release() { <-l }
+
 // New returns the backend for a folder entry. It reads no document before the first call.
-func New(spec config.Backend) backend.Backend {
-	return &folder{spec: spec, bounds: defaultBounds, turn: make(chan struct{}, 1)}
+func New(spec config.Backend, options ...connector.Option) backend.Backend {
+	subject := "a folder of pages and documents"
+	if spec.Path == "" {
+		subject = "the Sandmesh manual: documentation and help on scripts, configuration, backends and limits"
+	}
+	spec.Connector.Description = cmp.Or(spec.Connector.Description, subject)
+	spec.Connector.Timeout = cmp.Or(spec.Connector.Timeout, defaultTimeout)
+	return &folder{spec: spec, contract: connector.NewContract(spec, options...), bounds: defaultBounds, scanning: make(lock, 1), indexing: make(lock, 1)}
 }
 
 func (f *folder) Run(ctx context.Context, report func(backend.Listing)) {
-	defer f.close()
 	ticker := time.NewTicker(checkInterval)
 	defer ticker.Stop()
 	var last backend.Listing
@@ -45,7 +69,7 @@ func (f *folder) Run(ctx context.Context, report func(backend.Listing)) {
 			src.close()
 		}
 		if listing.State != last.State || listing.Err != nil && listing.Err.Error() != last.Err.Error() {
-			listing.Tools, last = tools(f.spec), listing
+			listing.Tools, last = f.contract.Tools(), listing
 			report(listing)
 		}
 		select {
@@ -56,61 +80,62 @@ func (f *folder) Run(ctx context.Context, report func(backend.Listing)) {
 	}
 }
 
-func (f *folder) close() {
-	f.turn <- struct{}{}
-	defer func() { <-f.turn }()
-	f.closed = true
-	f.index.close()
-}
-
 func (f *folder) Call(ctx context.Context, call backend.Call) (backend.Result, error) {
-	handle, ok := map[string]func(context.Context, *source, arguments) (any, error){
-		"search": f.search, "get": f.get, "list": f.list,
-	}[call.Tool]
-	if !ok {
-		return backend.Result{}, backend.Errorf(backend.CodeNotFound, "%s has no tool %q; it has search, get and list", f.spec.Name, call.Tool)
+	request, failure := f.contract.Parse(call)
+	if failure != nil {
+		return backend.Result{}, failure
 	}
-	var args arguments
-	if len(call.Args) > 0 {
-		if err := json.Unmarshal(call.Args, &args); err != nil {
-			return backend.Result{}, backend.Errorf(backend.CodeInvalidInput, "the arguments do not fit the tool's schema: %v", err)
-		}
+	if refusal, ok := request.Refusal(); ok {
+		return refusal, nil
 	}
-	value, err := f.withSource(ctx, func(src *source) (any, error) { return handle(ctx, src, args) })
-	if err != nil {
-		return backend.Result{}, f.callError(err)
+	ctx, cancel := context.WithTimeout(ctx, f.spec.Connector.Timeout)
+	defer cancel()
+	result, err := f.answer(ctx, call.Tool, request)
+	switch {
+	case err == nil:
+		return result, nil
+	case errors.Is(err, context.DeadlineExceeded):
+		_, failure = request.Fail(&backend.Error{Code: backend.CodeTimeout})
+		failure.Message += " (The folder is still being read; the next call goes on from there.)"
+	default:
+		failure = &backend.Error{Code: backend.CodeUnavailable, Message: "the folder of " + f.spec.Name + " cannot be read; tell the operator", Detail: err.Error()}
 	}
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		return backend.Result{}, f.callError(err)
-	}
-	return backend.Result{Value: encoded}, nil
+	return backend.Result{}, failure
 }
 
-// withSource opens the folder anew for each call, so that one replaced as a whole is seen.
-func (f *folder) withSource(ctx context.Context, use func(*source) (any, error)) (any, error) {
-	select {
-	case f.turn <- struct{}{}:
-		defer func() { <-f.turn }()
-	case <-ctx.Done():
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	if f.closed {
-		return nil, errors.New("the backend has stopped")
-	}
+// answer opens the folder anew for each call, so that one replaced as a whole is seen.
+func (f *folder) answer(ctx context.Context, tool string, request connector.Request) (backend.Result, error) {
 	src, err := openSource(f.spec.Path)
 	if err != nil {
-		return nil, err
+		return backend.Result{}, err
 	}
 	defer src.close()
-	return use(src)
+	found, err := f.scan(ctx, src)
+	if err != nil {
+		return backend.Result{}, err
+	}
+	v := visit{f, request, src, found}
+	switch tool {
+	case "search":
+		return v.search(ctx)
+	case "get":
+		return v.get()
+	}
+	return v.list(ctx)
 }
 
-func (f *folder) callError(err error) *backend.Error {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return backend.Errorf(backend.CodeTimeout, "%s is still reading its files; call again and it goes on from where it stopped", f.spec.Name)
+// scan looks at a small folder for every call, and at a large one once in a while.
+func (f *folder) scan(ctx context.Context, src *source) (*scan, error) {
+	if err := f.scanning.take(ctx); err != nil {
+		return nil, err
 	}
-	return backend.Errorf(backend.CodeUnavailable, "%s: %v", f.spec.Name, err)
+	defer f.scanning.release()
+	if f.known == nil || time.Since(f.known.ended) >= f.known.lifetime() {
+		found, err := src.scan(ctx, f.bounds)
+		if err != nil {
+			return nil, err
+		}
+		f.known = found
+	}
+	return f.known, ctx.Err()
 }

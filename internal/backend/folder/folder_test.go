@@ -15,25 +15,27 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-	"unicode/utf8"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.uber.org/goleak"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/config"
 )
 
-// Bleve starts its analysis workers when the program does, so they are ignored as current.
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type args = map[string]any
 
-// answer holds the fields of all three results.
+// answer holds the fields of all three results, and of a hit.
 type answer struct {
-	section
-	Hits []hit `json:"hits"`
+	ID, Title, URL, Author, Excerpt, Content, Message, Code string
+	UpdatedAt                                               string `json:"updated_at"`
+	NextCursor                                              string `json:"next_cursor"`
+	Hits                                                    []answer
 }
 
 func (a answer) ids() []string {
@@ -98,7 +100,7 @@ func (f fixture) contains(text string, parts ...string) {
 // call also checks the arguments and the result against the tool's schemas.
 func (f fixture) call(name string, arguments args) (a answer) {
 	f.Helper()
-	all := tools(f.spec)
+	all := f.contract.Tools()
 	tool := all[slices.IndexFunc(all, func(tool index.Tool) bool { return tool.Tool == name })]
 	encoded, _ := json.Marshal(arguments)
 	f.conforms(tool.InputSchema, encoded)
@@ -133,23 +135,22 @@ func TestSearch(t *testing.T) {
 		"keys.md":        "Set `call_timeout`, or use toolmesh.discover.",
 		"wide.txt":       "\xff\xfec\x00a\x00f\x00\xe9\x00",
 		"zh.md":          "打开文件夹，然后保存。",
-		"page.html":      "restore backup",
+		"page.pdf":       "restore backup",
 	})
 	a := f.call("search", args{"query": "how to restore a backup?"})
 	f.equal(a.ids(), []string{"ops/backups.md", "diary.txt"})
 	f.equal(a.Hits[0].Title, "Restoring backups")
 	f.equal(a.Hits[0].Excerpt, "Restore from the newest snapshot.")
-	f.equal(a.Hits[0].URL, "sandmesh:wiki/ops/backups.md")
+	f.equal(a.Hits[0].URL, "http://127.0.0.1:8123/connectors/wiki/document?id=ops/backups.md")
 	f.contains(a.Hits[1].Excerpt, "the backup was restored at noon")
-	f.equal(len(a.Hits[1].Excerpt) <= excerptBytes+2*len("…"), true)
 	f.equal(f.call("search", args{"query": "backup", "limit": 1}).ids(), []string{"ops/backups.md"})
 	for query, id := range map[string]string{
 		"timeouts": "keys.md", "call_timeout": "keys.md", `+discover:("`: "keys.md", "CAFE\u0301": "wide.txt", "保存": "zh.md", "ops": "ops/backups.md",
 	} {
 		f.equal(f.found(query), []string{id})
 	}
-	f.contains(f.call("search", args{"query": "zebra"}).Message, `"zebra"`, "5 documents of wiki")
-	f.contains(f.call("search", args{"query": "the"}).Message, "Nothing matches")
+	f.contains(f.call("search", args{"query": "zebra"}).Message, `"zebra"`, "in wiki")
+	f.equal(f.found("the zebra"), []string(nil))
 	f.equal(f.call("search", args{"query": " "}).Code, backend.CodeInvalidInput)
 }
 
@@ -161,9 +162,7 @@ func TestSearchSeesChanges(t *testing.T) {
 	f.must(os.Chtimes(f.write("a.md", "apple"), now, now))
 	f.found("apple")
 	f.must(os.Chtimes(f.write("a.md", "melon"), now, now))
-	entry := f.index.entries["a.md"]
-	entry.readAt = now
-	f.index.entries["a.md"] = entry
+	f.index.entries["a.md"].readAt = now
 
 	f.must(os.Remove(filepath.Join(f.spec.Path, "b.md")))
 	f.write("new/c.md", "cherry")
@@ -171,36 +170,48 @@ func TestSearchSeesChanges(t *testing.T) {
 	f.equal(f.found("melon"), []string{"a.md"})
 	f.equal(f.found("cherry"), []string{"new/c.md"})
 
-	f.index.batches = maxBatches + 1
-	f.equal(f.found("cherry"), []string{"new/c.md"})
-	f.equal(f.index.batches, 1)
+	for i := range 20 {
+		f.write("a.md", fmt.Sprint("version", i))
+		f.equal(f.found(fmt.Sprint("cherry version", i)), []string{"a.md", "new/c.md"})
+	}
+	if len(f.index.words) > 8 || len(f.index.numbered) > 4 {
+		t.Errorf("replaced documents left %d words and %d entries", len(f.index.words), len(f.index.numbered))
+	}
 }
 
-func TestGetLosesNothing(t *testing.T) {
+func TestGermanAndEnglish(t *testing.T) {
+	f := serve(t, map[string]string{
+		"1.md": "Urlaubsanträge gehen an die Personalabteilung.",
+		"2.md": "Die Häuser in der Hauptstraße gehören Müller. Er hat gekündigt.",
+		"3.md": "Kosten einer Reise meldet man per E-Mail. Die Rechnung ist beizu\u00adlegen.",
+		"4.md": "The important report covers running policies and support after login.",
+		"5.md": "Open the port.",
+	})
+	for query, id := range map[string]string{
+		"Urlaubsantrag": "1.md", "Urlaub": "1.md", "Anträge": "1.md", "Wie stelle ich einen Antrag?": "1.md", "Abteilungen": "1.md",
+		"Haus": "2.md", "haeuser": "2.md", "HAUPTSTRASSE": "2.md", "Straßen": "2.md", "Mueller": "2.md", "muller": "2.md", "Mu\u0308ller": "2.md", "Kündigung": "2.md",
+		"Reisekosten": "3.md", "email": "3.md", "Rechnungen": "3.md", "beizulegen": "3.md",
+		"policy": "4.md", "runs": "4.md", "log in": "4.md", "ports": "5.md",
+	} {
+		f.equal(append(f.found(query), query), []string{id, query})
+	}
+}
+
+func TestFormsThatPeopleSave(t *testing.T) {
+	wide := func(text string) string {
+		encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(text)
+		return encoded
+	}
+	const text, page = "# Größe\n\nTür", "<title>Größe</title><style>p{}</style><h1>Größe</h1><p>T&uuml;r"
 	files := map[string]string{
-		"headings.md": strings.Repeat("# Part\n\n"+strings.Repeat("word ", 500)+"\n\n", 12),
-		"solid.txt":   strings.Repeat("語😀", 5000),
-		"exact.txt":   strings.Repeat("a", sectionBytes),
-		"empty.md":    "",
+		"bom.md": "\ufeff# Größe\r\n\r\nTür", "wide.MD": wide(text), "marked.md": wide("\ufeff" + text), "western.md": "# Gr\xf6\xdfe\n\nT\xfcr",
+		"page.html": page, "wide.htm": wide(page), "mac.html": "<meta charset=macintosh><h1>Gr\x9a\xa7e</h1>T\x9fr", "Tu\u0308r.md": text,
 	}
 	f := serve(t, files)
-	for id, want := range files {
-		var got strings.Builder
-		for cursor, more := "", true; more; more = cursor != "" {
-			a := f.call("get", args{"id": id, "cursor": cursor})
-			if len(a.Content) > sectionBytes || !utf8.ValidString(a.Content) || id == "headings.md" && !strings.HasPrefix(a.Content, "# Part") {
-				t.Errorf("%s: bad section of %d bytes: %.20q", id, len(a.Content), a.Content)
-			}
-			got.WriteString(a.Content)
-			cursor = a.NextCursor
-		}
-		f.equal(got.String() == want, true)
-	}
-
-	stale := f.call("get", args{"id": "solid.txt"}).NextCursor
-	f.write("solid.txt", "new"+files["solid.txt"])
-	for _, cursor := range []string{stale, "-1", "99999999-00", "x"} {
-		f.equal(f.call("get", args{"id": "solid.txt", "cursor": cursor}).Code, backend.CodeInvalidInput)
+	f.equal(len(f.found("türen")), len(files))
+	for id := range files {
+		a := f.call("get", args{"id": id})
+		f.equal([]string{a.ID, a.Title, a.Content}, []string{norm.NFC.String(id), "Größe", text})
 	}
 }
 
@@ -218,6 +229,8 @@ func TestTitlesAndLinks(t *testing.T) {
 		f.equal(a.Content, text)
 		f.equal(a.URL, "https://wiki.example.com/docs/a%20b/50%25%20%231.md")
 	}
+	byPattern := start(t, config.Backend{Name: "wiki", Path: f.spec.Path, URL: "https://wiki.example.com/view?page={id}"})
+	f.equal(byPattern.call("list", args{}).Hits[0].URL, "https://wiki.example.com/view?page=a%20b%2F50%25%20%231.md")
 	changed := time.Date(2025, 3, 4, 5, 6, 7, 0, time.UTC)
 	f.must(os.Chtimes(f.write("by.md", "---\nauthor: Docs team\n---\n"), changed, changed))
 	a := f.call("get", args{"id": "by.md"})
@@ -235,8 +248,8 @@ func TestList(t *testing.T) {
 	f.equal(second.NextCursor, "")
 
 	f.equal(f.call("list", args{"parent": "gx", "cursor": first.NextCursor}).Code, backend.CodeInvalidInput)
-	f.equal(f.call("list", args{"parent": ".."}).Code, backend.CodeNotFound)
-	f.contains(serve(t, nil).call("list", args{}).Message, "wiki holds no")
+	f.contains(f.call("list", args{"parent": ".."}).Message, `nothing to list in wiki (parent: "..")`)
+	f.contains(serve(t, nil).call("list", args{}).Message, "nothing to list in wiki")
 }
 
 func TestOnlyVisibleDocumentsInsideTheRoot(t *testing.T) {
@@ -292,7 +305,8 @@ func TestMissingFolderRecovers(t *testing.T) {
 		f.equal(first.State, backend.Failed)
 		f.contains(first.Err.Error(), dir+" does not exist")
 		_, err := f.Call(t.Context(), backend.Call{Tool: "list"})
-		f.contains(fmt.Sprint(err), backend.CodeUnavailable, "does not exist")
+		f.contains(fmt.Sprint(err), backend.CodeUnavailable, "cannot be read")
+		f.equal(strings.Contains(err.Error(), dir), false)
 
 		f.write("a.md", "text")
 		second := <-reports
@@ -318,7 +332,7 @@ func TestCallsTogetherAndCancelled(t *testing.T) {
 
 func TestManual(t *testing.T) {
 	f := start(t, config.Backend{Name: "manual"})
-	f.equal(f.found("api_key_env credential")[0], "configuration.md")
+	f.equal(f.found("folder backend")[0], "folder-backend.md")
 	a := f.call("get", args{"id": "folder-backend.md"})
-	f.equal([]string{a.Title, a.URL, a.UpdatedAt}, []string{"Folder backend", "sandmesh:manual/folder-backend.md", ""})
+	f.equal([]string{a.Title, a.URL, a.UpdatedAt}, []string{"Folder backend", "http://127.0.0.1:8123/connectors/manual/document?id=folder-backend.md", ""})
 }

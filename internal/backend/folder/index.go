@@ -2,223 +2,197 @@ package folder
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
-	"maps"
-	"path"
+	"hash/maphash"
+	"math"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
-
-	"github.com/blevesearch/bleve/v2"
-	"github.com/blevesearch/bleve/v2/analysis"
-	"github.com/blevesearch/bleve/v2/analysis/analyzer/custom"
-	regexpfilter "github.com/blevesearch/bleve/v2/analysis/char/regexp"
-	"github.com/blevesearch/bleve/v2/analysis/lang/en"
-	"github.com/blevesearch/bleve/v2/analysis/token/lowercase"
-	"github.com/blevesearch/bleve/v2/analysis/token/unicodenorm"
-	"github.com/blevesearch/bleve/v2/analysis/tokenizer/unicode"
-	"github.com/blevesearch/bleve/v2/index/scorch"
-	"github.com/blevesearch/bleve/v2/search/query"
 )
 
 const (
-	analyzerName = "prose"
-	titleBoost   = 2
-	// batchBytes is the work between two looks at the context.
-	batchBytes = 1 << 20
-	// maxBatches bounds what an in-memory index keeps of replaced documents, as it never merges.
-	maxBatches = 256
 	// clockGrain is the coarsest clock of a file system. A file read within it of its last change
 	// can change again and keep its time.
 	clockGrain = 2 * time.Second
+	// maxWords bounds the vocabulary.
+	maxWords = 1_000_000
+	// maxReaders leaves cores for scripts while a folder is read.
+	maxReaders = 4
 )
 
-// searchIndex is built at the first search, and brought up to date at each one.
+// searchIndex is an inverted index of folded words. Stems and compounds are resolved at query time over its
+// vocabulary, which a stock analyser cannot do without a dictionary.
 type searchIndex struct {
-	bleve   bleve.Index
-	entries map[string]indexEntry
-	batches int
+	// of is the scan that the index is up to date with.
+	of      *scan
+	entries map[string]*entry
+	// numbered holds the entries that postings refer to. A replaced one leaves nil.
+	numbered []*entry
+	words    map[string]*word
+	// vocabulary holds the same words, for going through them quickly.
+	vocabulary []*word
+	// postings counts all postings, and dead those of replaced entries.
+	postings, dead int
+	// full says that words were left out.
+	full bool
 }
 
-type indexEntry struct {
+type entry struct {
 	file
 	readAt time.Time
-	digest [sha256.Size]byte
-	// err says why the file is not in the index.
-	err error
+	digest uint64
+	// err says why the file has no postings.
+	err                      error
+	number, length, postings int
 }
 
-func (e indexEntry) current(f file) bool {
-	return e.err == nil && e.size == f.size && e.modified.Equal(f.modified) && e.readAt.Sub(f.modified).Abs() > clockGrain
+type word struct {
+	text string
+	stems
+	postings []posting
 }
 
-func (x *searchIndex) open() error {
-	mapping := bleve.NewIndexMapping()
-	mapping.ScoringModel, mapping.DefaultAnalyzer = "bm25", analyzerName
-	mapping.DefaultMapping = bleve.NewDocumentStaticMapping()
-	for _, name := range []string{"title", "text"} {
-		field := bleve.NewTextFieldMapping()
-		field.Store, field.IncludeTermVectors, field.IncludeInAll, field.DocValues = false, false, false, false
-		mapping.DefaultMapping.AddFieldMappingsAt(name, field)
-	}
-	// The tokenizer would keep call_timeout and toolmesh.discover whole. A space for each keeps offsets true.
-	err := errors.Join(
-		mapping.AddCustomCharFilter("joiners", map[string]any{"type": regexpfilter.Name, "regexp": `[_.:]`, "replace": " "}),
-		mapping.AddCustomTokenFilter("composed", map[string]any{"type": unicodenorm.Name, "form": unicodenorm.NFKC}),
-		mapping.AddCustomAnalyzer(analyzerName, map[string]any{
-			"type": custom.Name, "char_filters": []string{"joiners"}, "tokenizer": unicode.Name,
-			"token_filters": []string{"composed", en.PossessiveName, lowercase.Name, en.StopName, en.SnowballStemmerName},
-		}),
-	)
-	if err != nil {
-		return err
-	}
-	// NewMemOnly would ignore the scoring model.
-	index, err := bleve.NewUsing("", mapping, scorch.Name, scorch.Name, nil)
-	if err != nil {
-		return err
-	}
-	*x = searchIndex{bleve: index, entries: map[string]indexEntry{}}
-	return nil
+type posting struct {
+	entry uint32
+	counts
 }
 
-func (x *searchIndex) close() {
-	if x.bleve != nil {
-		x.bleve.Close()
-	}
-	*x = searchIndex{}
+type counts struct{ inText, inTitle uint16 }
+
+func (e *entry) current(f file) bool {
+	return e.err == nil && e.path == f.path && e.size == f.size && e.modified.Equal(f.modified) && e.readAt.Sub(f.modified).Abs() > clockGrain
 }
 
-// update indexes what changed. If ctx ends, what was done so far is kept for the next call.
-func (x *searchIndex) update(ctx context.Context, found scan, read func(id string) (document, error)) error {
-	if x.batches > maxBatches {
-		x.close()
-	}
-	if x.bleve == nil {
-		if err := x.open(); err != nil {
-			return err
-		}
-	}
-	batch, pending := x.bleve.NewBatch(), int64(0)
-	for id := range x.entries {
-		if _, ok := found.find(id); !ok {
-			batch.Delete(id)
-			delete(x.entries, id)
-		}
-	}
-	for _, f := range found.files {
-		if ctx.Err() != nil {
-			break
-		}
-		if old, ok := x.entries[f.id]; ok && old.current(f) {
-			continue
-		}
-		x.add(batch, f, read)
-		if pending += f.size; pending >= batchBytes {
-			if err := x.apply(batch); err != nil {
-				return err
-			}
-			batch, pending = x.bleve.NewBatch(), 0
-		}
-	}
-	return errors.Join(x.apply(batch), ctx.Err())
-}
+var digestSeed = maphash.MakeSeed()
 
-func (x *searchIndex) add(batch *bleve.Batch, f file, read func(id string) (document, error)) {
-	old, known := x.entries[f.id]
-	entry := indexEntry{file: f, readAt: time.Now()}
-	doc, err := read(f.id)
-	if err == nil {
-		entry.digest = sha256.Sum256([]byte(doc.text))
-	}
-	switch {
-	case err != nil && known && old.err == nil:
-		batch.Delete(f.id)
-	case err == nil && (old.err != nil || entry.digest != old.digest):
-		name := strings.TrimSuffix(f.id, path.Ext(f.id))
-		err = batch.Index(f.id, map[string]any{"title": []string{doc.title, name}, "text": doc.text})
-	}
-	entry.err = err
-	x.entries[f.id] = entry
-}
-
-func (x *searchIndex) apply(batch *bleve.Batch) error {
-	if batch.Size() == 0 {
+// update reads what changed. If ctx ends, what was done so far is kept for the next call.
+func (x *searchIndex) update(ctx context.Context, found *scan, read func(file) (document, error)) error {
+	if found == x.of || x.of != nil && found.ended.Before(x.of.ended) {
 		return nil
 	}
-	x.batches++
-	err := x.bleve.Batch(batch)
-	if err != nil {
-		// The entries no longer describe the index.
-		x.close()
+	if x.entries == nil {
+		x.entries, x.words = map[string]*entry{}, map[string]*word{}
 	}
-	return err
-}
-
-// search returns the ids of the best documents. The text is taken as words, never as query syntax.
-func (x *searchIndex) search(ctx context.Context, text string, limit int) ([]string, error) {
-	var clauses []query.Query
-	for _, term := range slices.Sorted(maps.Keys(x.terms(text))) {
-		inTitle, inText := bleve.NewTermQuery(term), bleve.NewTermQuery(term)
-		inTitle.SetField("title")
-		inTitle.SetBoost(titleBoost)
-		inText.SetField("text")
-		clauses = append(clauses, inTitle, inText)
-	}
-	if len(clauses) == 0 {
-		return nil, nil
-	}
-	request := bleve.NewSearchRequestOptions(bleve.NewDisjunctionQuery(clauses...), limit, 0, false)
-	request.SortBy([]string{"-_score", "_id"})
-	result, err := x.bleve.SearchInContext(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	var ids []string
-	for _, hit := range result.Hits {
-		ids = append(ids, hit.ID)
-	}
-	return ids, nil
-}
-
-func (x *searchIndex) analyze(text string) analysis.TokenStream {
-	return x.bleve.Mapping().AnalyzerNamed(analyzerName).Analyze([]byte(text))
-}
-
-func (x *searchIndex) terms(text string) map[string]bool {
-	terms := map[string]bool{}
-	for _, token := range x.analyze(text) {
-		terms[string(token.Term)] = true
-	}
-	return terms
-}
-
-// excerpt returns the passage of body that holds the most of the query's words, the rarer the better.
-func (x *searchIndex) excerpt(body, text string) string {
-	terms, counts := x.terms(text), map[string]int{}
-	var matches analysis.TokenStream
-	for _, token := range x.analyze(body) {
-		if terms[string(token.Term)] {
-			counts[string(token.Term)]++
-			matches = append(matches, token)
+	for id := range x.entries {
+		if _, ok := found.find(id); !ok {
+			x.remove(id)
 		}
 	}
-	best, bestScore := 0, 0.0
-	for i, first := range matches {
-		score, seen := 0.0, map[string]bool{}
-		for _, match := range matches[i:] {
-			if match.Start-first.Start > excerptBytes/2 {
-				break
+	changed := make(chan entry, len(found.files))
+	for _, f := range found.files {
+		if old := x.entries[f.id]; old == nil {
+			changed <- entry{file: f}
+		} else if !old.current(f) {
+			changed <- entry{file: f, digest: old.digest}
+		}
+	}
+	close(changed)
+
+	var mu sync.Mutex
+	var readers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), maxReaders, len(changed)) {
+		readers.Go(func() {
+			for e := range changed {
+				if ctx.Err() != nil {
+					return
+				}
+				words := e.load(read)
+				mu.Lock()
+				x.put(&e, words)
+				mu.Unlock()
 			}
-			if term := string(match.Term); !seen[term] {
-				seen[term] = true
-				score += 1 + 1/float64(counts[term])
-			}
+		})
+	}
+	readers.Wait()
+	x.compact()
+	if ctx.Err() == nil {
+		x.of = found
+	}
+	return ctx.Err()
+}
+
+// load counts a file's words. It returns nil if the file is unreadable, or still has the entry's digest.
+func (e *entry) load(read func(file) (document, error)) map[string]counts {
+	e.readAt = time.Now()
+	doc, err := read(e.file)
+	if e.err = err; err != nil {
+		e.digest = 0
+		return nil
+	}
+	digest := maphash.String(digestSeed, string(doc.title+"\x00"+doc.text))
+	if digest == e.digest {
+		return nil
+	}
+	e.digest = digest
+	words := make(map[string]counts, min(len(doc.text)/16, 4096))
+	for _, w := range wordsOf(string(doc.text)) {
+		c := words[w]
+		c.inText = min(c.inText, math.MaxUint16-1) + 1
+		words[w] = c
+		e.length++
+	}
+	for _, w := range wordsOf(string(doc.title) + " " + withoutExtension(e.id)) {
+		words[w] = counts{words[w].inText, 1}
+	}
+	return words
+}
+
+func (x *searchIndex) put(e *entry, words map[string]counts) {
+	if old := x.entries[e.id]; words == nil && e.err == nil {
+		old.file, old.readAt = e.file, e.readAt
+		return
+	}
+	x.remove(e.id)
+	e.number = len(x.numbered)
+	x.entries[e.id], x.numbered = e, append(x.numbered, e)
+	for text, c := range words {
+		w := x.words[text]
+		if w == nil && len(x.words) == maxWords {
+			x.full = true
+			continue
 		}
-		if score > bestScore {
-			best, bestScore = first.Start, score
+		if w == nil {
+			// The text is part of a document, which must not be kept alive.
+			text = strings.Clone(text)
+			w = &word{text: text, stems: stemsOf(text)}
+			x.words[text], x.vocabulary = w, append(x.vocabulary, w)
+		}
+		w.postings = append(w.postings, posting{uint32(e.number), c})
+		e.postings++
+	}
+	x.postings += e.postings
+}
+
+func (x *searchIndex) remove(id string) {
+	if e := x.entries[id]; e != nil {
+		delete(x.entries, id)
+		x.numbered[e.number] = nil
+		x.dead += e.postings
+	}
+}
+
+// compact drops what replaced entries have left, once that is a good part of the whole.
+func (x *searchIndex) compact() {
+	if x.dead*4 <= x.postings && len(x.numbered) <= 2*len(x.entries) {
+		return
+	}
+	old := x.numbered
+	x.numbered = nil
+	for _, e := range old {
+		if e != nil {
+			e.number, x.numbered = len(x.numbered), append(x.numbered, e)
 		}
 	}
-	return excerptAt(body, best)
+	x.vocabulary = slices.DeleteFunc(x.vocabulary, func(w *word) bool {
+		w.postings = slices.DeleteFunc(w.postings, func(p posting) bool { return old[p.entry] == nil })
+		for i, p := range w.postings {
+			w.postings[i].entry = uint32(old[p.entry].number)
+		}
+		if len(w.postings) == 0 {
+			delete(x.words, w.text)
+		}
+		return len(w.postings) == 0
+	})
+	x.postings, x.dead = x.postings-x.dead, 0
 }

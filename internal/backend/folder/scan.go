@@ -1,0 +1,144 @@
+package folder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// bounds keep a folder chosen by mistake, such as a home folder, from using up time and memory.
+type bounds struct {
+	files, entries        int
+	fileBytes, totalBytes int64
+}
+
+var (
+	defaultBounds = bounds{files: 50_000, entries: 200_000, fileBytes: 8 << 20, totalBytes: 256 << 20}
+
+	markdownExtensions = []string{".md", ".markdown", ".mdx"}
+	textExtensions     = []string{".txt", ".text", ".rst", ".adoc"}
+	htmlExtensions     = []string{".html", ".htm", ".xhtml"}
+)
+
+// file is a document as a scan saw it.
+type file struct {
+	// path is the place in the folder, with forward slashes. id is the same with composed accents.
+	id, path string
+	size     int64
+	modified time.Time
+}
+
+type scan struct {
+	// files is sorted by id.
+	files []file
+	// skipped says, by id, why a document or a folder is not served.
+	skipped map[string]error
+	// cutAt is the path at which a bound ended the scan.
+	cutAt   string
+	entries int
+	ended   time.Time
+}
+
+// lifetime is how long the scan may be used again: not at all for a small folder, and a second for each 10,000 entries.
+func (s *scan) lifetime() time.Duration {
+	const small = 2000
+	if s.entries <= small {
+		return 0
+	}
+	return time.Duration(s.entries) * time.Second / 10_000
+}
+
+func (s *scan) find(id string) (int, bool) {
+	return slices.BinarySearchFunc(s.files, id, func(f file, id string) int { return strings.Compare(f.id, id) })
+}
+
+func (s *source) scan(ctx context.Context, limit bounds) (*scan, error) {
+	found := &scan{skipped: map[string]error{}}
+	total := int64(0)
+	err := fs.WalkDir(s, ".", func(name string, entry fs.DirEntry, err error) error {
+		found.entries++
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case name == ".":
+			return err
+		case err != nil:
+			found.skipped[name] = err
+			return fs.SkipDir
+		case found.entries > limit.entries:
+			found.cutAt = name
+			return fs.SkipAll
+		case entry.IsDir() && (hidden(entry.Name()) || entry.Name() == "node_modules"):
+			return fs.SkipDir
+		case entry.IsDir() || hidden(entry.Name()) || !isDocument(name):
+			return nil
+		}
+		switch info := s.regularFile(name, entry); {
+		case info == nil:
+		case !utf8.ValidString(name):
+			found.skipped[name] = errors.New("its name is not UTF-8")
+		case info.Size() > limit.fileBytes:
+			found.skipped[norm.NFC.String(name)] = tooLarge(limit.fileBytes)
+		case len(found.files) == limit.files || total+info.Size() > limit.totalBytes:
+			found.cutAt = name
+			return fs.SkipAll
+		default:
+			total += info.Size()
+			found.files = append(found.files, file{name, name, info.Size(), info.ModTime()})
+		}
+		return nil
+	})
+	found.composeIDs()
+	found.ended = time.Now()
+	return found, err
+}
+
+// composeIDs gives names from macOS the form in which people and models write them, unless another file has that.
+func (s *scan) composeIDs() {
+	byID := func(a, b file) int { return strings.Compare(a.id, b.id) }
+	slices.SortFunc(s.files, byID)
+	composed := map[string]int{}
+	for i, f := range s.files {
+		if id := norm.NFC.String(f.id); id != f.id {
+			if _, taken := s.find(id); !taken {
+				composed[id] = i
+			}
+		}
+	}
+	for id, i := range composed {
+		s.files[i].id = id
+	}
+	slices.SortFunc(s.files, byID)
+}
+
+func tooLarge(limit int64) error { return fmt.Errorf("it is larger than %d bytes", limit) }
+
+func hidden(name string) bool { return strings.HasPrefix(name, ".") }
+
+func hasExtension(name string, extensions []string) bool {
+	return slices.Contains(extensions, strings.ToLower(path.Ext(name)))
+}
+
+func isDocument(name string) bool {
+	return hasExtension(name, markdownExtensions) || hasExtension(name, textExtensions) || hasExtension(name, htmlExtensions)
+}
+
+// regularFile returns nil for a device, a pipe, and a link to anything that is not served itself.
+func (s *source) regularFile(name string, entry fs.DirEntry) fs.FileInfo {
+	info, err := entry.Info()
+	if entry.Type()&fs.ModeSymlink != 0 {
+		_, info, err = s.resolve(name)
+	}
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	return info
+}

@@ -1,0 +1,92 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"github.com/sandmesh/sandmesh/index"
+	"github.com/sandmesh/sandmesh/internal/caller"
+	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/gateway"
+)
+
+// Connector is a read connector as one caller sees it.
+type Connector struct {
+	gateway *gateway.Gateway
+	caller  caller.Caller
+	entry   config.Backend
+	tools   []gateway.Description
+}
+
+// FindConnector gives the same refusal for a backend that is missing, of another kind, or not the caller's to use.
+func FindConnector(ctx context.Context, g *gateway.Gateway, who caller.Caller, name string) (*Connector, *gateway.Refusal) {
+	entry, tools, refusal := g.BackendTools(ctx, who, name)
+	if refusal != nil && refusal.Reason != gateway.NotFound {
+		return nil, refusal
+	}
+	if refusal != nil || entry.Transport != config.Connector && entry.Transport != config.Folder {
+		return nil, gateway.Refuse(gateway.NotFound, "there is no connector or folder %.200q that you may use; /backends lists the names", name)
+	}
+	return &Connector{g, who, entry, tools}, nil
+}
+
+// Call calls search, get or list.
+func (c *Connector) Call(ctx context.Context, tool string, args json.RawMessage) (gateway.Answer, *gateway.Refusal) {
+	for _, candidate := range c.tools {
+		if candidate.Tool == tool {
+			return c.gateway.Call(ctx, c.caller, candidate.Name, args, c.gateway.Limits().MCPTimeout)
+		}
+	}
+	return gateway.Answer{}, gateway.Refuse(gateway.NotFound, "%s has no tool %s that you may use", c.entry.Name, tool)
+}
+
+// Serve answers one Streamable HTTP request of any protocol revision. It keeps no session.
+func (c *Connector) Serve(w http.ResponseWriter, r *http.Request, version string) {
+	server := mcp.NewServer(&mcp.Implementation{Name: c.entry.Name, Version: version}, &mcp.ServerOptions{
+		Instructions: strings.TrimSpace(c.entry.Connector.Description + "\n\n" + c.entry.Hint),
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+	})
+	for _, tool := range c.tools {
+		title, reads := c.entry.Connector.Tool(tool.Tool).Title, tool.Access == index.Read
+		server.AddTool(&mcp.Tool{
+			Name: tool.Tool, Title: title, Description: tool.Summary.Description, InputSchema: tool.InputSchema, OutputSchema: tool.OutputSchema,
+			Annotations: &mcp.ToolAnnotations{Title: title, ReadOnlyHint: reads, IdempotentHint: reads, DestructiveHint: new(!reads), OpenWorldHint: new(false)},
+		}, func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			// The request's context also ends when the client hangs up.
+			return c.result(r.Context(), tool.Tool, call.Params.Arguments), nil
+		})
+	}
+	mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: c.gateway.Limits().Request,
+	}).ServeHTTP(w, r)
+}
+
+func (c *Connector) result(ctx context.Context, tool string, args json.RawMessage) *mcp.CallToolResult {
+	if gjson.ParseBytes(args).Type == gjson.Null {
+		args = json.RawMessage("{}")
+	}
+	answer, refusal := c.Call(ctx, tool, args)
+	switch {
+	case refusal != nil:
+		return refused(refusal)
+	case answer.Truncated:
+		return refused(gateway.Refuse(gateway.TooLarge, "the result is larger than limits.output: ask for fewer hits, or have the operator raise it to the default"))
+	case answer.Error != nil:
+		// The calls behind a connector mean nothing to an assistant that cannot make them.
+		answer.Calls, answer.Logs = nil, nil
+		return runResult(answer, false)
+	case len(answer.Result) == 0:
+		// The run is paused. Clients take a result without structured content only as an error.
+		result := runResult(answer, false)
+		result.IsError = true
+		return result
+	}
+	result := textResult(string(answer.Result))
+	result.StructuredContent = answer.Result
+	return result
+}
