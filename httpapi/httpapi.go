@@ -69,9 +69,12 @@ func (a *api) routes() []route {
 		{http.MethodGet, "/tools/{name}", users, a.describe},
 		{http.MethodGet, "/backends", users, a.backends},
 		{http.MethodGet, "/me", users, a.me},
+		{http.MethodGet, "/runs", users, a.runs},
+		{http.MethodGet, "/runs/{id}", users, a.run},
 		{http.MethodGet, "/metrics", admins, a.Metrics.ServeHTTP},
 		{http.MethodGet, "/health", anyone, a.health},
 		{http.MethodGet, "/ready", anyone, a.ready},
+		{http.MethodGet, "/openapi.json", anyone, a.openAPI},
 		{http.MethodGet, metadataPath, anyone, a.resourceMetadata},
 		{http.MethodGet, metadataPath + "/*", anyone, a.resourceMetadata},
 	}, a.approvalRoutes(), a.accountRoutes(), a.connectorRoutes(), a.publishRoutes(), a.consoleRoutes())

@@ -106,6 +106,7 @@ func TestHostingFaults(t *testing.T) {
 		"tls:":                                     `needs a value for "cert"`,
 		"tls: {cert: a}":                           `needs a value for "key"`,
 		"audit: {stream: true}":                    `stdout, stderr or the path`,
+		"audit: {stream: stdot}":                   `stdout, stderr or the path`,
 		"audit: {record: all}":                     `calls or full`,
 	} {
 		_, err := Load(write(t, filepath.Join(t.TempDir(), "config"), text))

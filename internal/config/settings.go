@@ -3,6 +3,8 @@ package config
 import (
 	"net/url"
 	"strings"
+
+	"github.com/sandmesh/sandmesh/internal/spell"
 )
 
 var (
@@ -111,10 +113,10 @@ func (r *reader) audit(n *node, into *Audit) {
 	stream, _ := r.setting(n.get("stream"))
 	_, isBoolean := booleans[strings.ToLower(stream)]
 	switch word := strings.ToLower(stream); {
-	case isBoolean, word == "none", word == "-":
-		r.fault(n.get("stream"), `"stream" must be stdout, stderr or the path of a file; leave it out for none`)
 	case word == "", word == "stdout", word == "stderr":
 		into.Stream = word
+	case isBoolean, word == "none", word == "-", !strings.Contains(word, "/") && spell.Nearest(word, []string{"stdout", "stderr"}) != "":
+		r.fault(n.get("stream"), `"stream" must be stdout, stderr or the path of a file, such as ./audit.jsonl; leave it out for none`)
 	default:
 		into.Stream = resolvePath(r.base, stream)
 	}

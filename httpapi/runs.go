@@ -1,0 +1,107 @@
+package httpapi
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-chi/chi/v5"
+	"go.uber.org/zap"
+
+	"github.com/sandmesh/sandmesh/internal/audit"
+	"github.com/sandmesh/sandmesh/internal/gateway"
+	"github.com/sandmesh/sandmesh/internal/store"
+)
+
+var runStatuses = []string{"running", "ok", "error", "approval_required"}
+
+type runPage struct {
+	Runs       []audit.Run `json:"runs"`
+	NextCursor string      `json:"next_cursor,omitempty"`
+}
+
+type runDetail struct {
+	audit.Run
+	Calls []audit.Call `json:"calls"`
+}
+
+func (a *api) runs(w http.ResponseWriter, r *http.Request) {
+	var page runPage
+	query, refusal := a.runQuery(r)
+	if refusal == nil {
+		var err error
+		if page.Runs, page.NextCursor, err = a.Audit.Runs(r.Context(), query); errors.Is(err, audit.ErrCursor) {
+			refusal = gateway.Refuse(gateway.BadRequest, "%v: pass next_cursor as it is", err)
+		} else if err != nil {
+			refusal = a.trailDown(r, err)
+		}
+	}
+	respond(w, page, refusal)
+}
+
+func (a *api) runQuery(r *http.Request) (query audit.Query, _ *gateway.Refusal) {
+	var asked struct {
+		User   string `json:"user"`
+		Tool   string `json:"tool"`
+		Status string `json:"status"`
+		Since  string `json:"since"`
+		Limit  int    `json:"limit"`
+		Cursor string `json:"cursor"`
+	}
+	if refusal := decodeQuery(r, &asked); refusal != nil {
+		return query, refusal
+	}
+	query = audit.Query{Tool: asked.Tool, Status: asked.Status, Limit: asked.Limit, Before: asked.Cursor}
+	// A + that was not escaped arrives as a space.
+	since, err := time.Parse(time.RFC3339, strings.ReplaceAll(asked.Since, " ", "+"))
+	switch {
+	case asked.Since != "" && err != nil:
+		return query, gateway.Refuse(gateway.BadRequest, "since is %.40q, want a time such as 2026-01-31T09:00:00Z", asked.Since)
+	case asked.Status != "" && !slices.Contains(runStatuses, asked.Status):
+		return query, gateway.Refuse(gateway.BadRequest, "status is %.40q, want one of %s", asked.Status, strings.Join(runStatuses, ", "))
+	case asked.Limit < 0:
+		return query, gateway.Refuse(gateway.BadRequest, "limit is %d, want 1 to %d", asked.Limit, audit.MaxLimit)
+	case !storable(asked.User + asked.Tool):
+		return query, gateway.Refuse(gateway.BadRequest, "user and tool must not hold a zero byte")
+	}
+	query.Since = since
+	who := callerOf(r)
+	switch auditor := a.Gateway.Rights(who).Auditor; {
+	case auditor && asked.User != "":
+		query.User = &asked.User
+	case auditor:
+	case asked.User == "" || asked.User == who.User:
+		query.User = &who.User
+	default:
+		return query, gateway.Refuse(gateway.Forbidden, `seeing another user's runs needs a role with "auditor: true"; leave user out to see your own`)
+	}
+	return query, nil
+}
+
+func (a *api) run(w http.ResponseWriter, r *http.Request) {
+	who, id := callerOf(r), chi.URLParam(r, "id")
+	detail, err := runDetail{}, store.ErrNotFound
+	if storable(id) {
+		detail.Run, detail.Calls, err = a.Audit.Get(r.Context(), id)
+	}
+	var refusal *gateway.Refusal
+	if errors.Is(err, store.ErrNotFound) || err == nil && detail.User != who.User && !a.Gateway.Rights(who).Auditor {
+		refusal = gateway.Refuse(gateway.NotFound, "there is no run %.80q for you: GET /runs lists those that are still kept", id)
+	} else if err != nil {
+		refusal = a.trailDown(r, err)
+	}
+	respond(w, detail, refusal)
+}
+
+// storable is false for text that PostgreSQL refuses, which would look like an outage.
+func storable(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
+
+func (a *api) trailDown(r *http.Request, err error) *gateway.Refusal {
+	if r.Context().Err() == nil {
+		a.Log.Warn("cannot read the audit trail", zap.Error(err))
+	}
+	return gateway.Refuse(gateway.StoreDown, "the store cannot be read: try again shortly")
+}
