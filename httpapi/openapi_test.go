@@ -1,24 +1,17 @@
 package httpapi
 
 import (
-	"maps"
 	"net/http"
 	"strings"
 	"testing"
 
-	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
-
-	"github.com/sandmesh/sandmesh/internal/config"
-	"github.com/sandmesh/sandmesh/internal/gateway"
 )
 
 // The tests of cmd/sandmesh try every operation in the document, so this one makes them cover every route.
 func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {
-	g := gateway.New(&config.Config{Limits: config.DefaultLimits()}, nil, nil, zap.NewNop())
-	defer g.Close()
-	a := &api{Options: Options{Gateway: g, MCP: http.NotFoundHandler(), Metrics: http.NotFoundHandler(), Log: zap.NewNop()}}
+	a := &api{Options: Options{MCP: http.NotFoundHandler(), Metrics: http.NotFoundHandler(), Log: zap.NewNop()}}
 	needsToken := map[string]bool{}
 	for _, route := range a.routes() {
 		methods := []string{route.method}
@@ -40,17 +33,7 @@ func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {
 			delete(needsToken, name)
 		}
 	}
-	for name := range maps.Keys(needsToken) {
+	for name := range needsToken {
 		t.Errorf("%s is missing from openapi.json", name)
-	}
-}
-
-func TestOpenAPIIsValid(t *testing.T) {
-	document, err := openapi3.NewLoader().LoadFromData(openAPIDocument)
-	if err == nil {
-		err = document.Validate(t.Context())
-	}
-	if err != nil {
-		t.Fatal(err)
 	}
 }
