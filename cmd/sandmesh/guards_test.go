@@ -142,9 +142,9 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 		"GET /webmcp.js":               {open: true, status: 200},
 		"GET /webmcp/tools":            {headers: fromSite, open: true, status: 200},
 		"POST /webmcp/tools":           {headers: []string{"Origin", "https://other.example.com"}, open: true, status: 403},
-		"POST /webmcp/tools/{name}":    {path: "/webmcp/tools/wiki_search", body: `{"query": "page"}`, headers: fromSite, open: true, status: 200},
+		"POST /webmcp/tools/{name}":    {path: "/webmcp/tools/search", body: `{"query": "page"}`, headers: fromSite, open: true, status: 200},
 		"OPTIONS /webmcp/tools":        {headers: fromSite, open: true, status: 204},
-		"OPTIONS /webmcp/tools/{name}": {path: "/webmcp/tools/wiki_search", headers: fromSite, open: true, status: 204},
+		"OPTIONS /webmcp/tools/{name}": {path: "/webmcp/tools/search", headers: fromSite, open: true, status: 204},
 	}
 
 	document := contractOf(s)
