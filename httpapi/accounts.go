@@ -1,3 +1,140 @@
 package httpapi
 
-func (a *api) accountRoutes() []route { return nil }
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+
+	"github.com/go-chi/chi/v5"
+	"go.uber.org/zap"
+
+	"github.com/sandmesh/sandmesh/internal/accounts"
+	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/caller"
+	"github.com/sandmesh/sandmesh/internal/config"
+)
+
+func (a *api) accountRoutes() []route {
+	return []route{
+		{http.MethodGet, "/credentials", users, a.listCredentials},
+		{http.MethodPut, "/credentials/{backend}", users, a.setCredential},
+		{http.MethodDelete, "/credentials/{backend}", users, a.deleteCredential},
+		{http.MethodPost, "/connect/{backend}", users, a.beginSignIn},
+		{http.MethodGet, "/connect/{backend}", anyone, a.openSignIn},
+		{http.MethodGet, "/connect/{backend}/callback", anyone, a.finishSignIn},
+	}
+}
+
+func (a *api) listCredentials(w http.ResponseWriter, r *http.Request) {
+	who, specs := callerOf(r), a.Gateway.Config().Backends
+	statuses, failures := make([]accounts.Status, len(specs)), make([]*backend.Error, len(specs))
+	var asking sync.WaitGroup
+	for i := range specs {
+		if ref, failure := a.accountFor(who, &specs[i]); failure == nil {
+			asking.Go(func() { statuses[i], failures[i] = a.Accounts.Status(r.Context(), ref) })
+		}
+	}
+	asking.Wait()
+	for _, failure := range failures {
+		if failure != nil && failure.Code == backend.CodeStoreUnavailable {
+			a.writeAccountProblem(w, r, failure)
+			return
+		}
+	}
+	statuses = slices.DeleteFunc(statuses, func(status accounts.Status) bool { return status.Backend == "" })
+	writeJSON(w, http.StatusOK, map[string]any{"credentials": statuses})
+}
+
+func (a *api) setCredential(w http.ResponseWriter, r *http.Request) {
+	ref, failure := a.namedAccount(r)
+	if failure == nil {
+		var given accounts.Input
+		if refusal := a.decodeBody(w, r, &given); refusal != nil {
+			// The decoder's own words could quote the secret.
+			refusal.Message = fmt.Sprintf(`send {"secret": "..."} or {"values": {"NAME": "..."}}, with at most %d bytes of values`, accounts.MaxSecret)
+			respond(w, nil, refusal)
+			return
+		}
+		failure = a.Accounts.Set(r.Context(), ref, given)
+	}
+	a.writeAccountChange(w, r, failure)
+}
+
+func (a *api) deleteCredential(w http.ResponseWriter, r *http.Request) {
+	ref, failure := a.namedAccount(r)
+	if failure == nil {
+		_, failure = a.Accounts.Delete(r.Context(), ref)
+	}
+	a.writeAccountChange(w, r, failure)
+}
+
+func backendParam(r *http.Request) string {
+	name := chi.URLParam(r, "backend")
+	if plain, err := url.PathUnescape(name); err == nil && r.URL.RawPath != "" {
+		return plain
+	}
+	return name
+}
+
+func (a *api) namedAccount(r *http.Request) (accounts.Ref, *backend.Error) {
+	name, specs := backendParam(r), a.Gateway.Config().Backends
+	if at := slices.IndexFunc(specs, func(spec config.Backend) bool { return spec.Name == name }); at >= 0 {
+		return a.accountFor(callerOf(r), &specs[at])
+	}
+	return accounts.Ref{}, noSuchBackend(name)
+}
+
+func noSuchBackend(name string) *backend.Error {
+	return backend.Errorf(backend.CodeNotFound, "there is no backend %.200q; GET /credentials lists those that take an account", name)
+}
+
+// accountFor returns the caller's own account, or for an admin that of a shared backend.
+func (a *api) accountFor(who caller.Caller, spec *config.Backend) (accounts.Ref, *backend.Error) {
+	ref, rights := accounts.Ref{Backend: spec.Name, By: who.User}, a.Gateway.Rights(who)
+	switch {
+	case !spec.Account.PerUser && rights.Admin:
+		return ref, nil
+	case !rights.MaySee(spec.Name):
+		return ref, noSuchBackend(spec.Name)
+	case !spec.Account.PerUser:
+		return ref, backend.Errorf(backend.CodeForbidden, `all users share this backend's account, so changing it needs a role with "admin: true"`)
+	case spec.Refused != "":
+		return ref, &backend.Error{Code: backend.CodeUnavailable, Message: "the backend was not started", Detail: spec.Refused}
+	}
+	ref.User = who.User
+	return ref, nil
+}
+
+func (a *api) writeAccountChange(w http.ResponseWriter, r *http.Request, failure *backend.Error) {
+	if failure != nil {
+		a.writeAccountProblem(w, r, failure)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
+}
+
+func (a *api) writeAccountProblem(w http.ResponseWriter, r *http.Request, failure *backend.Error) {
+	status, text := a.explainAccount(r, failure)
+	writeProblem(w, status, failure.Code, text)
+}
+
+var accountStatuses = map[string]int{
+	backend.CodeInvalidInput: http.StatusBadRequest,
+	backend.CodeForbidden:    http.StatusForbidden,
+	backend.CodeNotFound:     http.StatusNotFound,
+}
+
+func (a *api) explainAccount(r *http.Request, failure *backend.Error) (status int, text string) {
+	status, text = cmp.Or(accountStatuses[failure.Code], http.StatusServiceUnavailable), failure.Message
+	if failure.Detail == "" {
+		return status, text
+	}
+	a.Log.Warn(failure.Message, zap.String("backend", backendParam(r)), zap.String("detail", failure.Detail))
+	if who, known := caller.From(r.Context()); known && a.Gateway.Rights(who).Admin {
+		text += ": " + failure.Detail
+	}
+	return status, text
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"go.opentelemetry.io/otel/propagation"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/auth"
 	"github.com/sandmesh/sandmesh/internal/caller"
+	"github.com/sandmesh/sandmesh/internal/config"
 )
 
 const (
@@ -57,7 +59,7 @@ func (a *api) guarded(kind guard, next http.HandlerFunc) http.HandlerFunc {
 			writeProblem(w, http.StatusForbidden, "forbidden", `this route needs a role with "admin: true"`)
 			return
 		}
-		if who.Credentials, err = credentials(r.Header); err != nil {
+		if who.Credentials, err = credentials(r.Header, cfg); err != nil {
 			writeProblem(w, http.StatusBadRequest, "invalid_input", err.Error())
 			return
 		}
@@ -102,10 +104,14 @@ func (a *api) deny(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 // credentials returns the upstream secrets that a request brings.
-func credentials(header http.Header) (found map[string]string, _ error) {
+func credentials(header http.Header, cfg *config.Config) (found map[string]string, _ error) {
+	var named []string
+	for i := range cfg.Backends {
+		named = append(named, cfg.Backends[i].Account.RequestHeaders...)
+	}
 	for name, values := range header {
 		switch {
-		case !strings.HasPrefix(name, credentialPrefix):
+		case !strings.HasPrefix(name, credentialPrefix) && !slices.Contains(named, name):
 			continue
 		case len(values) > 1:
 			return nil, fmt.Errorf("the header %.100s is given %d times: give it once", name, len(values))

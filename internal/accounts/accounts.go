@@ -1,14 +1,18 @@
-// Package accounts keeps each user's credentials for backends, and signs in to upstream servers.
+// Package accounts decides whose account a backend is called with. It keeps users' credentials and the
+// tokens of sign-ins, sealed, and gives each user of a per_user backend connections of their own.
 package accounts
 
 import (
-	"context"
+	"slices"
+	"sync"
+	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/audit"
 	"github.com/sandmesh/sandmesh/internal/backend"
-	"github.com/sandmesh/sandmesh/internal/caller"
+	"github.com/sandmesh/sandmesh/internal/backend/mcp"
 	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/seal"
 	"github.com/sandmesh/sandmesh/internal/store"
@@ -18,6 +22,7 @@ import (
 type Options struct {
 	Store store.Secrets
 	Keys  *seal.Keys
+	// Audit may be nil.
 	Audit *audit.Log
 	Log   *zap.Logger
 	// BaseURL returns the address of Sandmesh's routes, or "" if it serves none.
@@ -26,15 +31,86 @@ type Options struct {
 }
 
 // Service is safe for concurrent use.
-type Service struct{}
+type Service struct {
+	opts Options
+	// connected spares discovery a look at the store for each backend.
+	connected *lru.Cache[store.SecretKey, sighting]
+	// unsaved holds an [unsavedGrant] by its [store.SecretKey].
+	unsaved sync.Map
+
+	mu sync.Mutex
+	// upstreams has the newest last. During a reload two have the same name.
+	upstreams []*upstream
+}
 
 // New returns a service.
-func New(Options) *Service { return &Service{} }
-
-// Advice returns a sentence on how the caller can connect an account to the backend, or "" if there is no need.
-func (s *Service) Advice(context.Context, caller.Caller, *config.Backend) string { return "" }
+func New(opts Options) *Service {
+	const remembered = 8192
+	connected, _ := lru.New[store.SecretKey, sighting](remembered) // The size is valid.
+	return &Service{opts: opts, connected: connected}
+}
 
 // Backend returns the backend for an entry of transport stdio, http, sse or rest.
-func (s *Service) Backend(spec config.Backend, plain func(config.Backend) backend.Backend) backend.Backend {
-	return plain(spec)
+func (s *Service) Backend(spec config.Backend) backend.Backend {
+	if spec.Transport != config.REST && !spec.Account.PerUser && !maySignIn(spec) {
+		return mcp.New(spec, mcp.Options{Logger: s.opts.Log, Version: s.opts.Version})
+	}
+	u := newUpstream(s, spec)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.upstreams = append(s.upstreams, u)
+	return u
+}
+
+// Open lets a command manage a backend's accounts without starting it.
+func (s *Service) Open(spec config.Backend) error {
+	if u, ok := s.Backend(spec).(*upstream); ok && u.api != nil {
+		return u.api.Load()
+	}
+	return nil
+}
+
+// find returns nil for a backend that takes no account.
+func (s *Service) find(name string) *upstream {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, u := range slices.Backward(s.upstreams) {
+		if u.spec.Name == name {
+			return u
+		}
+	}
+	return nil
+}
+
+func (s *Service) remove(u *upstream) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.upstreams = slices.DeleteFunc(s.upstreams, func(other *upstream) bool { return other == u })
+}
+
+// Ref names an account, and who acts on it. The operator's and the local caller's User and By are empty.
+type Ref struct{ Backend, User, By string }
+
+func (r Ref) key() store.SecretKey {
+	return store.SecretKey{User: r.User, Backend: r.Backend, Kind: kindCredential}
+}
+
+// changed records a change, and ends this process's use of what was there before.
+func (s *Service) changed(ref Ref, action string) {
+	s.connected.Remove(ref.key())
+	if u := s.find(ref.Backend); u != nil {
+		u.pool.retireStored(ref.User)
+		u.listing.wake()
+	}
+	subject := ref.Backend
+	if ref.User != "" && ref.User != ref.By {
+		subject += " for " + ref.User
+	}
+	s.record(ref.By, action, subject)
+}
+
+func (s *Service) record(by, action, subject string) {
+	if s.opts.Audit != nil {
+		s.opts.Audit.Event(audit.Event{Time: time.Now(), User: by, Action: action, Subject: subject})
+	}
 }

@@ -36,7 +36,7 @@ var (
 		"disabledTools":  `those tools would be callable; list the others under "include_tools"`,
 		"excludeTools":   `those tools would be callable; list the others under "include_tools"`,
 	}
-	clientSignInKeys = []string{"oauth", "auth", "headersHelper"}
+	clientSignInKeys = []string{"auth", "headersHelper"}
 )
 
 func isClientFile(root *node) bool {
@@ -157,6 +157,12 @@ func (r *reader) translate(server *node, disabled bool) *node {
 		case slices.Contains(clientOnlyKeys, n.key), n.absent():
 		case n.key == "tools" && slices.Contains(r.texts(n), "*"):
 		case key == "transport" && entry.get(key) != nil:
+		case isOAuthBlock(n):
+			block := r.translateOAuth(server.key, n)
+			entry.children = append(entry.children, block)
+			if secret := block.get("client_secret"); secret != nil && reference.FindString(secret.text) != secret.text {
+				entry.clientKeys = append(entry.clientKeys, secret) // Import would write it out.
+			}
 		case slices.Contains(ours, key):
 			entry.children = append(entry.children, n.as(key, n.line))
 		case clientRestrictions[key] != "" || slices.Contains(clientSignInKeys, key):
@@ -184,8 +190,8 @@ func (e *entry) readClientKeys() {
 	for _, n := range e.node.clientKeys {
 		if consequence, ok := clientRestrictions[n.key]; ok {
 			e.refuse(n, "%q is unsupported by this version, and without it %s", n.key, consequence)
-		} else {
-			e.warnf(n, `%q is unsupported by this version, which does not sign in to servers; give a token under "headers"`, n.key)
+		} else if slices.Contains(clientSignInKeys, n.key) {
+			e.warnf(n, `%q is unsupported by this version; sign in with sandmesh login, or give a token under "headers"`, n.key)
 		}
 	}
 }

@@ -210,6 +210,7 @@ func (e *entry) readSecurity() {
 
 // shareOutCredentials gives each REST entry what it lists, and the variables under its own name.
 func (r *reader) shareOutCredentials(entries []*entry) {
+	refuseSharedHeaders(entries)
 	set := slices.Collect(maps.Keys(r.fileVariables))
 	for _, line := range os.Environ() {
 		name, _, _ := strings.Cut(line, "=")

@@ -13,6 +13,8 @@ import (
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/sandmesh/sandmesh/internal/backend"
 )
 
 // UserAgent is sent unless the operator sets another.
@@ -47,6 +49,10 @@ func NewHeader(ctx context.Context) http.Header {
 	header.Del("Baggage") // It is the caller's text, and the request carries the operator's credential.
 	return header
 }
+
+// Tokens gives the access token of an account that has signed in. rejected is empty, or a token that
+// the server has just refused, which is then not given again unless the provider repeats it.
+type Tokens func(ctx context.Context, rejected string) (string, *backend.Error)
 
 // Origin returns an address's scheme, host and port in one spelling.
 func Origin(u *url.URL) string {

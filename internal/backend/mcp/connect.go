@@ -14,6 +14,7 @@ import (
 const (
 	// lastHandshakeRevision is the newest protocol revision that starts with initialize.
 	lastHandshakeRevision = "2025-11-25"
+	notStarted            = "the server's process could not be started"
 	longestProbe          = 5 * time.Second
 )
 
@@ -31,11 +32,11 @@ func (s *server) dialConfigured(t *tap) (link, error) {
 	case config.Stdio:
 		child, err := startChild(s.spec, t)
 		if err != nil {
-			return nil, &privateError{"the server's process could not be started", err}
+			return nil, &privateError{notStarted, err}
 		}
 		return child, nil
 	case config.HTTP, config.SSE:
-		return newHTTPLink(s.spec, t, s.spec.Transport == config.SSE)
+		return newHTTPLink(s.spec, s.tokens, t, s.spec.Transport == config.SSE)
 	default:
 		return nil, fmt.Errorf("the transport %q is not one of MCP's; use stdio, http or sse", s.spec.Transport)
 	}
@@ -49,7 +50,7 @@ func (s *server) connect(parent context.Context) (*connection, toolList, error) 
 
 	conn, err := s.open(ctx, s.dial)
 	if s.spec.Transport == config.HTTP && suggestsLegacySSE(err) {
-		legacy, legacyErr := s.open(ctx, func(t *tap) (link, error) { return newHTTPLink(s.spec, t, true) })
+		legacy, legacyErr := s.open(ctx, func(t *tap) (link, error) { return newHTTPLink(s.spec, s.tokens, t, true) })
 		if legacyErr == nil {
 			conn, err = legacy, nil
 		}

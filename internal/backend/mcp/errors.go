@@ -12,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/redact"
 )
 
@@ -20,6 +21,29 @@ const maxErrorBytes = 16 << 10
 // errRejected makes the SDK fail one message and keep the connection. The SDK does not export its
 // value, but compares JSON-RPC errors by their code.
 var errRejected = &jsonrpc.Error{Code: -32005, Message: "rejected by transport"}
+
+// ErrTurnedAway matches a listing's error where another credential might help: a server refused the
+// account, or a child started and would not list its tools.
+var ErrTurnedAway = errors.New("the server turned the connection away")
+
+type listingError struct {
+	text       string
+	turnedAway bool
+}
+
+func (e *listingError) Error() string        { return e.text }
+func (e *listingError) Is(target error) bool { return e.turnedAway && errors.Is(ErrTurnedAway, target) }
+
+func (s *server) turnedAway(err error) bool {
+	if s.spec.Transport == config.Stdio {
+		return publicSummary(err) != notStarted
+	}
+	if known, ok := errors.AsType[*backend.Error](err); ok {
+		return known.Code == backend.CodeAuthRequired
+	}
+	status, ok := errors.AsType[*statusError](err)
+	return ok && status.refusesAccount()
+}
 
 // unsentError is the failure of a request that provably did not run.
 type unsentError struct{ cause error }
@@ -97,7 +121,9 @@ func (s *server) callError(ctx context.Context, err error) *backend.Error {
 		err = ctx.Err() // The caller may have given its context a cause of its own.
 	}
 	if known, ok := errors.AsType[*backend.Error](err); ok {
-		return &backend.Error{Code: known.Code, Message: redact.Clip(s.secrets.Message(known.Message), maxErrorBytes)}
+		failure := s.secrets.Failure(known)
+		failure.Message = redact.Clip(failure.Message, maxErrorBytes)
+		return failure
 	}
 	failure := &backend.Error{Code: backend.CodeUnavailable, Message: s.describe(err), Unanswered: !unsent && !answered(err)}
 	status, isStatus := errors.AsType[*statusError](err)

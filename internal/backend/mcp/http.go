@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -35,9 +34,12 @@ type httpLink struct {
 	tap      *tap
 	endpoint *url.URL
 	headers  map[string]string
-	legacy   bool
-	base     *http.Transport
-	client   *http.Client
+	tokens   httpcall.Tokens
+	// ownAccount says that the credential is the one in the entry.
+	ownAccount bool
+	legacy     bool
+	base       *http.Transport
+	client     *http.Client
 
 	open    context.Context
 	abort   context.CancelFunc
@@ -47,12 +49,13 @@ type httpLink struct {
 	redirects map[[2]string]bool
 }
 
-func newHTTPLink(spec config.Backend, t *tap, legacy bool) (link, error) {
+func newHTTPLink(spec config.Backend, tokens httpcall.Tokens, t *tap, legacy bool) (link, error) {
 	endpoint, err := url.Parse(spec.URL)
 	if err != nil || endpoint.Host == "" || (endpoint.Scheme != "http" && endpoint.Scheme != "https") {
 		return nil, errors.New("url is not an http or https address")
 	}
 	l := &httpLink{tap: t, endpoint: endpoint, headers: spec.Headers, legacy: legacy, redirects: map[[2]string]bool{}}
+	l.tokens, l.ownAccount = tokens, tokens == nil && !spec.Account.PerUser
 	l.base = httpcall.NewTransport()
 	l.base.TLSHandshakeTimeout = spec.StartTimeout
 	l.client = &http.Client{Transport: l, CheckRedirect: func(_ *http.Request, via []*http.Request) error {
@@ -95,7 +98,7 @@ func (l *httpLink) RoundTrip(req *http.Request) (*http.Response, error) {
 	if resuming {
 		ex = exchangeIn(req.Context())
 	}
-	resp, err := l.send(req, ex)
+	resp, err := l.sendAuthorised(req, ex)
 	if err == nil {
 		call, ok := msg.(*jsonrpc.Request)
 		resp, err = l.receive(req, resp, ex, ok && call.IsCall())
@@ -119,57 +122,6 @@ func outgoingMessage(req *http.Request) jsonrpc.Message {
 	data, _ := io.ReadAll(body)
 	msg, _ := jsonrpc.DecodeMessage(data)
 	return msg
-}
-
-// send makes one HTTP request, to the configured origin only.
-func (l *httpLink) send(req *http.Request, ex *exchange) (*http.Response, error) {
-	if httpcall.Origin(req.URL) != httpcall.Origin(l.endpoint) {
-		return nil, &privateError{"the server points to another origin, and nothing is sent there",
-			fmt.Errorf("the server points to another origin, %s, and nothing is sent there; if you trust it, put it in url", httpcall.Origin(req.URL))}
-	}
-	ctx, cancel := context.WithCancel(l.open)
-	unwatch := context.AfterFunc(req.Context(), func() {
-		if ex.hasAnswer() {
-			sleep(ctx, streamGrace)
-		}
-		cancel()
-	})
-	release := func() {
-		unwatch()
-		cancel()
-	}
-
-	out := req.Clone(ctx)
-	maps.Copy(out.Header, httpcall.NewHeader(req.Context()))
-	l.setHeaders(out)
-	if ex != nil && req.Body != nil {
-		// Without GetBody, net/http cannot repeat the request on its own.
-		out.Body, out.GetBody = &gatedBody{ReadCloser: req.Body, ex: ex}, nil
-	}
-	resp, err := l.base.RoundTrip(out)
-	if err != nil {
-		release()
-		return nil, &privateError{"the server could not be reached or gave no answer", fmt.Errorf("the request to %s failed: %w", l.endpoint.Host, err)}
-	}
-	resp.Body = &releasingBody{ReadCloser: resp.Body, release: release}
-	return resp, nil
-}
-
-func (l *httpLink) setHeaders(req *http.Request) {
-	req.Header.Del("Referer") // After a redirect it would hold the query.
-	if user := l.endpoint.User; user != nil {
-		password, _ := user.Password()
-		req.SetBasicAuth(user.Username(), password)
-	}
-	for name, value := range l.headers {
-		switch http.CanonicalHeaderKey(name) {
-		case "Accept", "Content-Type": // The transport depends on its own.
-		case "Host":
-			req.Host = value
-		default:
-			req.Header.Set(name, value)
-		}
-	}
 }
 
 // receive puts the tap between a response and the SDK.
@@ -253,29 +205,4 @@ func withMessage(resp *http.Response, msg jsonrpc.Message) (*http.Response, erro
 
 func isEventStream(resp *http.Response) bool {
 	return strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), eventStream)
-}
-
-// gatedBody counts a request as delivered from the moment that net/http reads its body.
-type gatedBody struct {
-	io.ReadCloser
-	ex     *exchange
-	opened bool
-}
-
-func (b *gatedBody) Read(p []byte) (int, error) {
-	if !b.opened && !b.ex.deliver() {
-		return 0, context.Canceled
-	}
-	b.opened = true
-	return b.ReadCloser.Read(p)
-}
-
-type releasingBody struct {
-	io.ReadCloser
-	release func()
-}
-
-func (b *releasingBody) Close() error {
-	defer b.release()
-	return b.ReadCloser.Close()
 }

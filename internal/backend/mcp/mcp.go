@@ -14,8 +14,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/backend/conceal"
+	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/config"
-	"github.com/sandmesh/sandmesh/internal/redact"
 )
 
 const (
@@ -23,19 +24,24 @@ const (
 	defaultRefresh      = 5 * time.Minute
 )
 
-// Options are the settings that all MCP backends share.
+// Options are what a backend needs besides its entry.
 type Options struct {
 	// Logger receives what servers print. Nil discards it.
 	Logger *zap.Logger
 	// Version is Sandmesh's own, as told to servers.
 	Version string
+	// Tokens, if set, authorises the requests to a server over HTTP.
+	Tokens httpcall.Tokens
+	// Secrets, if set, are hidden in errors and logs in place of the entry's own.
+	Secrets *conceal.Secrets
 }
 
 type server struct {
 	spec    config.Backend
 	version string
 	log     *zap.Logger
-	secrets *redact.Redactor
+	secrets *conceal.Secrets
+	tokens  httpcall.Tokens
 	// dial makes the link that a new connection runs over.
 	dial func(*tap) (link, error)
 
@@ -76,11 +82,15 @@ func New(spec config.Backend, opts Options) backend.Backend {
 	if opts.Version == "" {
 		opts.Version = "dev"
 	}
+	if opts.Secrets == nil {
+		opts.Secrets = conceal.New(spec)
+	}
 	s := &server{
 		spec:    spec,
 		version: opts.Version,
 		log:     opts.Logger.With(zap.String("backend", spec.Name)),
-		secrets: redact.New(spec.Secrets, spec.URL),
+		secrets: opts.Secrets,
+		tokens:  opts.Tokens,
 		demand:  make(chan struct{}, 1),
 		next:    &attempt{done: make(chan struct{})},
 	}

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/sandmesh/sandmesh/internal/backend/conceal"
 	"github.com/sandmesh/sandmesh/internal/redact"
 )
 
@@ -23,7 +24,7 @@ const (
 // outputLog takes what a server prints outside the protocol.
 type outputLog struct {
 	log     *zap.Logger
-	secrets *redact.Redactor
+	secrets *conceal.Secrets
 
 	mu          sync.Mutex
 	windowStart time.Time
@@ -31,7 +32,7 @@ type outputLog struct {
 	tail        []string
 }
 
-func newOutputLog(log *zap.Logger, secrets *redact.Redactor) *outputLog {
+func newOutputLog(log *zap.Logger, secrets *conceal.Secrets) *outputLog {
 	return &outputLog{log: log, secrets: secrets}
 }
 

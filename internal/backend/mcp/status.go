@@ -31,6 +31,8 @@ type statusError struct {
 	detail     string
 	// sessionLost says that the server no longer knows the session, and so ran nothing.
 	sessionLost bool
+	// ownAccount says that the request had the entry's credential, if any.
+	ownAccount bool
 }
 
 func (e *statusError) Error() string {
@@ -41,7 +43,7 @@ func (e *statusError) Error() string {
 	switch {
 	case e.sessionLost:
 		return text + "; it no longer knows the session"
-	case e.code == http.StatusUnauthorized, e.code == http.StatusForbidden:
+	case e.refusesAccount() && e.ownAccount:
 		return text + "; check the backend's credential in api_key_env or headers"
 	case e.code == http.StatusNotFound, e.code == http.StatusMethodNotAllowed:
 		return text + "; check url and transport"
@@ -51,6 +53,10 @@ func (e *statusError) Error() string {
 		return fmt.Sprintf("%s; try again in %s", text, e.retryAfter.Round(time.Second))
 	}
 	return text
+}
+
+func (e *statusError) refusesAccount() bool {
+	return e.code == http.StatusUnauthorized || e.code == http.StatusForbidden
 }
 
 // conclusive is false where the tool may have run all the same: a proxy gave up, or the server fell over.
@@ -70,7 +76,7 @@ func (l *httpLink) refusal(req *http.Request, resp *http.Response, ex *exchange)
 	env, _ := parseEnvelope(body)
 	rpc := env.rpcError()
 
-	status := &statusError{code: resp.StatusCode, retryAfter: httpcall.RetryAfter(resp.Header.Get("Retry-After"))}
+	status := &statusError{code: resp.StatusCode, ownAccount: l.ownAccount, retryAfter: httpcall.RetryAfter(resp.Header.Get("Retry-After"))}
 	detail := string(body)
 	if rpc != nil {
 		detail = rpc.Message

@@ -88,7 +88,7 @@ func (l *toolList) add(entry json.RawMessage, names map[string]bool) {
 		InputSchema, OutputSchema json.RawMessage
 		Annotations               struct {
 			Title                         string
-			ReadOnlyHint, DestructiveHint bool
+			ReadOnlyHint, DestructiveHint *bool
 		}
 	}
 	// A field of the wrong type stays empty, and the rest is still read.
@@ -106,12 +106,14 @@ func (l *toolList) add(entry json.RawMessage, names map[string]bool) {
 	tool := index.Tool{
 		Tool:        described.Name,
 		Description: cmp.Or(described.Description, described.Title, described.Annotations.Title),
-		Access:      index.Write,
 	}
-	if described.Annotations.ReadOnlyHint {
+	switch readOnly, destructive := described.Annotations.ReadOnlyHint, described.Annotations.DestructiveHint; {
+	case readOnly != nil && *readOnly:
 		tool.Access = index.Read
-	} else if described.Annotations.DestructiveHint {
+	case destructive != nil && *destructive:
 		tool.Access = index.Dangerous
+	case readOnly != nil || destructive != nil:
+		tool.Access = index.Write
 	}
 	if !isNull(described.InputSchema) {
 		tool.InputSchema = described.InputSchema

@@ -1,9 +1,9 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
+	"github.com/sandmesh/sandmesh/internal/config"
 )
 
 // grant is what a request carries to prove who sends it.
@@ -39,9 +40,11 @@ func headerGrant(name, value string) *grant {
 type login struct {
 	// unset lists the variables that it lacks, and cannot be used without.
 	unset []string
-	// One of fixed and renewing is set, unless something is unset.
+	// One of the rest is set, unless something is unset.
 	fixed    *grant
 	renewing *renewer
+	// kept says that the account's stored tokens are used.
+	kept bool
 }
 
 // credentialReader reads one scheme's credentials, and keeps what is wrong with them.
@@ -52,11 +55,22 @@ type credentialReader struct {
 }
 
 // optional returns a credential without marking it as secret.
-func (r *credentialReader) optional(name string) string {
+func (r *credentialReader) optional(name string) string { return r.read(r.spec.API.Credentials, name) }
+
+// ofClient returns the id or secret of an OAuth client that acts for a person, and so is no account itself.
+func (r *credentialReader) ofClient(name string, isNeeded bool) string {
+	value := cmp.Or(r.optional(name), r.read(r.application, name))
+	if value == "" && isNeeded {
+		return r.needed(name)
+	}
+	return value
+}
+
+func (r *credentialReader) read(from config.Credentials, name string) string {
 	if name == "" {
 		return ""
 	}
-	value, variable, withheld := r.spec.API.Credentials.Lookup(name)
+	value, variable, withheld := from.Lookup(name)
 	if withheld && r.err == nil {
 		r.err = fmt.Errorf(`its file asks for %s, which is not under this backend's name; if it may have it, add "credentials: [%s]"`, variable, name)
 	}
@@ -82,7 +96,7 @@ var (
 // secret returns value, and hides it from now on unless its name shows it to be no secret.
 func (r *credentialReader) secret(name, value string) string {
 	if value != "" && !identityName.MatchString(name) && !slices.Contains(fillers, strings.ToLower(value)) {
-		r.secrets.addCredentials(value)
+		r.secrets.AddCredentials(value)
 	}
 	return value
 }
@@ -100,6 +114,8 @@ func (s *service) prepareAuth(op *api.Operation) error {
 			l.fixed, err = r.key(scheme.Key)
 		case scheme.Basic != nil:
 			l.fixed = r.basic(scheme.Basic)
+		case scheme.OAuth.Kept() && (r.tokens != nil || scheme.OAuth.RefreshToken == ""):
+			l.kept, err = true, r.kept(scheme.OAuth)
 		case scheme.OAuth != nil:
 			l.renewing, err = r.oauth(scheme.OAuth)
 		default:
@@ -121,7 +137,7 @@ func (s *service) prepareAuth(op *api.Operation) error {
 
 func (r *credentialReader) key(scheme *api.Key) (*grant, error) {
 	value := r.needed(scheme.Credential)
-	r.secrets.addCredentials(value)
+	r.secrets.AddCredentials(value)
 	if !httpguts.ValidHeaderFieldValue(value) {
 		return nil, fmt.Errorf("the credential %s holds a line break or control character; put it on one line", scheme.Credential)
 	}
@@ -136,13 +152,13 @@ func (r *credentialReader) basic(scheme *api.Basic) *grant {
 	}
 	// Without a real password, the user name is the key whatever it is called.
 	if password == "" || slices.Contains(fillers, strings.ToLower(password)) {
-		r.secrets.addCredentials(user)
+		r.secrets.AddCredentials(user)
 	}
 	if _, variable, _ := r.spec.API.Credentials.Lookup(scheme.Password); password == "" && scheme.Password != "" {
-		r.warnings = append(r.warnings, variable+" is not set, so the password is empty")
+		r.remarks = append(r.remarks, variable+" is not set, so the password is empty")
 	}
 	pair := user + ":" + r.secret("", password)
-	r.secrets.addCredentials(pair)
+	r.secrets.AddCredentials(pair)
 	return headerGrant("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(pair)))
 }
 
@@ -171,7 +187,7 @@ func (s *service) lacking(op *api.Operation) string {
 	for _, alternative := range op.Security {
 		var unset []string
 		for _, scheme := range alternative {
-			if l := s.logins[scheme]; l != nil && !s.headersCover(scheme) {
+			if l := s.logins[scheme]; l != nil && !s.spec.HasHeader(headerOf(scheme)) {
 				unset = append(unset, l.unset...)
 			}
 		}
@@ -185,22 +201,19 @@ func (s *service) lacking(op *api.Operation) string {
 	return strings.Join(alternatives, ", or ")
 }
 
-// headersCover reports whether the operator sets the header that a scheme would.
-func (s *service) headersCover(scheme *api.Scheme) bool {
-	wanted := "Authorization"
+// headerOf returns the header that can stand in for a scheme.
+func headerOf(scheme *api.Scheme) string {
 	if scheme.Key != nil {
-		wanted = scheme.Key.Name
+		return scheme.Key.Name
 	}
-	for name := range s.spec.Headers {
-		if strings.EqualFold(name, wanted) {
-			return true
-		}
-	}
-	return false
+	return "Authorization"
 }
 
-func (s *service) unsetCredentials(described *api.API) (warnings []string) {
-	for _, op := range described.Operations {
+func (s *service) unsetCredentials() (warnings []string) {
+	if s.spec.Account.PerUser {
+		return nil
+	}
+	for _, op := range s.operations {
 		if lacking := s.lacking(op); lacking != "" {
 			if warning := "requests go out without credentials; set " + lacking; !slices.Contains(warnings, warning) {
 				warnings = append(warnings, warning)
@@ -217,70 +230,23 @@ func (s *service) authorised(ctx context.Context, op *api.Operation, req *reques
 	for again := false; ; again = true {
 		renewable := false
 		for i, l := range logins {
-			if l.renewing == nil {
-				grants[i] = l.fixed
-				continue
-			}
 			var failure *backend.Error
-			if grants[i], failure = l.renewing.get(ctx, grants[i]); failure != nil {
+			switch {
+			case l.kept:
+				grants[i], failure = s.keptGrant(ctx, grants[i])
+			case l.renewing != nil:
+				grants[i], failure = l.renewing.get(ctx, grants[i])
+			default:
+				grants[i] = l.fixed
+			}
+			if failure != nil {
 				return nil, failure
 			}
-			renewable = true
+			renewable = renewable || l.fixed == nil
 		}
 		got, failure := s.send(ctx, req, grants)
 		if failure != nil || got.status != http.StatusUnauthorized || !renewable || again {
 			return got, failure
 		}
 	}
-}
-
-// renewer shares one token or session among calls, and gets a new one once for all that wait for it.
-type renewer struct {
-	obtain func(context.Context) (*grant, *backend.Error)
-	// turn is a lock that can be given up on. It guards the rest.
-	turn     chan struct{}
-	current  *grant
-	failure  *backend.Error
-	failedAt time.Time
-}
-
-func newRenewer(obtain func(context.Context) (*grant, *backend.Error)) *renewer {
-	return &renewer{obtain: obtain, turn: make(chan struct{}, 1)}
-}
-
-// get returns a grant other than rejected, which may be nil.
-func (r *renewer) get(ctx context.Context, rejected *grant) (*grant, *backend.Error) {
-	asked := time.Now()
-	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
-	case <-ctx.Done():
-		return nil, notSignedIn(interruption(ctx))
-	}
-	switch {
-	case r.current != nil && r.current != rejected && r.current.until.After(asked):
-		return r.current, nil
-	case r.failedAt.After(asked):
-		// Repeating a wrong password for each waiting call could lock the account.
-		shared := *r.failure
-		return nil, &shared
-	}
-	var failure *backend.Error
-	if r.current, failure = r.obtain(ctx); failure == nil {
-		return r.current, nil
-	}
-	failure = notSignedIn(failure)
-	if !errors.Is(ctx.Err(), context.Canceled) {
-		r.failure, r.failedAt = new(*failure), time.Now()
-	}
-	return nil, failure
-}
-
-func notSignedIn(cause *backend.Error) *backend.Error {
-	failure := *cause
-	failure.Message, failure.Unanswered = "the call was not carried out, because signing in failed: "+cause.Message, false
-	if failure.HTTPStatus/100 == 4 && failure.HTTPStatus != http.StatusTooManyRequests {
-		failure.Code = backend.CodeUnauthorized
-	}
-	return &failure
 }

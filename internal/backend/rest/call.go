@@ -42,7 +42,7 @@ func (s *service) call(ctx context.Context, op *api.Operation, call backend.Call
 	result := backend.Result{Value: json.RawMessage(value), Next: rest.next}
 	result.Truncated = first.cut || rest.more && (op.Paging.Auto || rest.next == nil)
 	if rest.problem != "" {
-		result.Warnings = []string{s.secrets.hide().Message(rest.problem)}
+		result.Warnings = []string{s.secrets.Message(rest.problem)}
 	}
 	if first.damaged {
 		result.Warnings = append(result.Warnings, "the answer is not valid JSON and may have been cut short, so it is given as text")

@@ -37,13 +37,13 @@ func TestDamagedFilesGiveErrorsOrValidTools(t *testing.T) {
 			t.Fatal(err)
 		}
 		spec := config.Backend{Name: "m", API: settings}
-		c := newClient(spec)
+		b := New(spec, nil)
 		for _, odd := range []string{"null", "-1", `"http://{"`, "[[]]", `{"$ref":"#"}`} {
 			for variant := range damaged(tree, document.NewRaw(odd)) {
 				if err := os.WriteFile(path, variant.JSON(), 0o600); err != nil {
 					t.Fatal(err)
 				}
-				loaded, _, err := load(spec, c)
+				loaded, _, err := b.load()
 				if err != nil {
 					continue
 				}

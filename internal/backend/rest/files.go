@@ -97,7 +97,7 @@ func (s *service) download(ctx context.Context, address string, limit int64) (fi
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return file{}, errors.New("the file could not be fetched: its server answered HTTP " + s.secrets.quote(resp.Status))
+		return file{}, errors.New("the file could not be fetched: its server answered HTTP " + s.secrets.Quote(resp.Status))
 	}
 	data, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
 	return file{cmp.Or(dispositionName(resp.Header), resp.Request.URL.Path), resp.Header.Get("Content-Type"), data}, err

@@ -29,7 +29,7 @@ func TestPublicAPICannotRedirectInside(t *testing.T) {
 	defer public.Close()
 
 	spec := config.Backend{MaxResult: 1 << 20, API: config.API{AllowPrivateURL: true}}
-	s := &service{client: newClient(spec), spec: spec, base: &url.URL{Scheme: "http", Host: "api.example.com"}}
+	s := &service{client: newClient(spec), spec: spec, description: &description{base: &url.URL{Scheme: "http", Host: "api.example.com"}}}
 	defer s.close()
 	s.toAPI.Proxy = nil
 	s.toAPI.DialContext = func(_ context.Context, network, address string) (net.Conn, error) {

@@ -20,6 +20,7 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
+	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/backend/rest"
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/config"
@@ -129,7 +130,7 @@ func startFile(t testing.TB, path string) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	g := gateway.New(cfg, rest.New, scripts, zap.NewNop())
+	g := gateway.New(cfg, func(spec config.Backend) backend.Backend { return rest.New(spec, nil) }, scripts, zap.NewNop())
 	t.Cleanup(g.Close)
 	<-g.Loaded()
 	return &fixture{g, filepath.Dir(path)}

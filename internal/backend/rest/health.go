@@ -34,7 +34,7 @@ func (s *service) checkHealth(ctx context.Context, check *api.Health) backend.Re
 	report := healthReport{LatencyMS: time.Since(began).Milliseconds(), CheckedAt: began.UTC().Format(time.RFC3339)}
 	if failure == nil {
 		body := gjson.ParseBytes(got.body)
-		report.HTTPStatus, report.AuthExpiresAt = got.status, s.secrets.quote(asTime(check.ExpiresPath.Get(body)))
+		report.HTTPStatus, report.AuthExpiresAt = got.status, s.secrets.Quote(asTime(check.ExpiresPath.Get(body)))
 		switch {
 		case got.status != check.ExpectStatus && !got.succeeded():
 			failure = s.refusal(check.Request, got)
@@ -45,7 +45,7 @@ func (s *service) checkHealth(ctx context.Context, check *api.Health) backend.Re
 		}
 	}
 	if report.OK = failure == nil; !report.OK {
-		report.ErrorCode, report.Error = failure.Code, s.secrets.failure(failure).Message
+		report.ErrorCode, report.Error = failure.Code, s.secrets.Failure(failure).Message
 		report.HTTPStatus = cmp.Or(report.HTTPStatus, failure.HTTPStatus)
 		if slices.Contains([]string{dnsError, tlsError, connectionRefused, protocolError}, failure.ProviderCode) {
 			report.ErrorCode = failure.ProviderCode

@@ -64,7 +64,7 @@ func (s *service) followingLink(op *api.Operation, current fetched) continuation
 	if !sealable || link.Path == current.url.Path && !current.args[op.Paging.Position].Exists() {
 		rest.next = asArguments(op, current, link.Query())
 	}
-	if hide := s.secrets.hide(); hide.Text(target) != target {
+	if hide := s.secrets.Redactor(); hide.Text(target) != target {
 		rest.next = nil
 	} else if rest.next == nil && sealable {
 		rest.next = current.with(op.Paging.Position, stringValue(s.seal(op, target, current.user)).Raw)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,8 +47,8 @@ func (r *credentialReader) oauth(scheme *api.OAuth) (*renewer, error) {
 		if err != nil {
 			return nil, r.tokenFailure(ctx, endpoint, err)
 		}
-		r.secrets.addToken(fmt.Sprint("access ", endpoint, scheme.Scopes), token.AccessToken)
-		r.secrets.addToken(fmt.Sprint("refresh ", endpoint, scheme.Scopes), token.RefreshToken)
+		r.secrets.AddToken(fmt.Sprint("access ", endpoint, scheme.Scopes), token.AccessToken)
+		r.secrets.AddToken(fmt.Sprint("refresh ", endpoint, scheme.Scopes), token.RefreshToken)
 		if token.AccessToken == "" || !httpguts.ValidHeaderFieldValue(token.AccessToken) {
 			return nil, &backend.Error{Code: backend.CodeUnauthorized, Message: "no usable access token was given", Detail: "check the token's address, at " + endpoint.Host}
 		}
@@ -61,15 +62,49 @@ func (r *credentialReader) oauth(scheme *api.OAuth) (*renewer, error) {
 	}), nil
 }
 
-func (r *credentialReader) clientFlow(scheme *api.OAuth) (tokenFlow, *url.URL, error) {
-	readSecret := r.needed
-	if scheme.RefreshToken != "" {
-		readSecret = r.optional
+// kept checks a flow whose tokens the account keeps.
+func (r *credentialReader) kept(scheme *api.OAuth) error {
+	r.ofClient(scheme.ClientID, true)
+	r.secrets.AddCredentials(r.ofClient(scheme.ClientSecret, false), r.optional(scheme.RefreshToken))
+	if scheme.AuthorizeURL == nil && !r.spec.Account.PerUser {
+		r.needed(scheme.RefreshToken)
 	}
-	id, secret, refresh := r.needed(scheme.ClientID), readSecret(scheme.ClientSecret), r.needed(scheme.RefreshToken)
-	r.secrets.addCredentials(secret, refresh)
+	if p := r.needs.Provider; len(r.unset) == 0 && (r.tokens == nil || p == nil || p.TokenURL != scheme.TokenURL.String()) {
+		r.unset = append(r.unset, "another credential, since there is no sign-in for this scheme")
+	}
+	return r.checkTrust("the request for a token", scheme.TokenURL)
+}
+
+func (s *service) keptGrant(ctx context.Context, rejected *grant) (*grant, *backend.Error) {
+	const prefix = "Bearer "
+	var old string
+	if rejected != nil {
+		old = strings.TrimPrefix(rejected.items[0].value, prefix)
+	}
+	token, failure := s.tokens(ctx, old)
+	if failure != nil {
+		return nil, failure
+	}
+	s.secrets.AddToken("kept", token)
+	return headerGrant("Authorization", prefix+token), nil
+}
+
+func (s *service) usesTokens() bool {
+	return slices.ContainsFunc(s.operations, func(op *api.Operation) bool {
+		return slices.ContainsFunc(s.loginsOf(op), func(l *login) bool { return l.kept })
+	})
+}
+
+func (r *credentialReader) clientFlow(scheme *api.OAuth) (tokenFlow, *url.URL, error) {
+	var id, secret, refresh string
+	if scheme.RefreshToken == "" {
+		id, secret = r.needed(scheme.ClientID), r.needed(scheme.ClientSecret)
+	} else {
+		id, secret, refresh = r.ofClient(scheme.ClientID, true), r.ofClient(scheme.ClientSecret, false), r.needed(scheme.RefreshToken)
+	}
+	r.secrets.AddCredentials(secret, refresh)
 	if secret != "" {
-		r.secrets.addCredentials(url.QueryEscape(id) + ":" + url.QueryEscape(secret))
+		r.secrets.AddCredentials(url.QueryEscape(id) + ":" + url.QueryEscape(secret))
 	}
 	style := map[string]oauth2.AuthStyle{"post": oauth2.AuthStyleInParams, "basic": oauth2.AuthStyleInHeader}[scheme.ClientAuth]
 	address := scheme.TokenURL.String()
@@ -89,7 +124,8 @@ func (r *credentialReader) clientFlow(scheme *api.OAuth) (tokenFlow, *url.URL, e
 
 func (r *credentialReader) assertionFlow(scheme *api.OAuth) (tokenFlow, *url.URL, error) {
 	text := r.needed(scheme.ServiceAccount)
-	if !strings.HasPrefix(text, "{") {
+	// A user who could name a file could name the operator's.
+	if !strings.HasPrefix(text, "{") && (!r.spec.Account.PerUser || r.spec.Account.KeepsCredential(scheme.ServiceAccount)) {
 		content, _ := os.ReadFile(text) // A failure is reported below.
 		text = string(content)
 	}
@@ -102,7 +138,7 @@ func (r *credentialReader) assertionFlow(scheme *api.OAuth) (tokenFlow, *url.URL
 	if json.Unmarshal([]byte(text), &account) != nil || account.Email == "" || account.Key == "" {
 		return nil, nil, fmt.Errorf("the credential %s must be JSON with client_email and private_key, or the path of such a file", scheme.ServiceAccount)
 	}
-	r.secrets.addCredentials(account.Key)
+	r.secrets.AddCredentials(account.Key)
 	// The account's own address comes from the operator, and so needs no listing.
 	endpoint, err := api.ParseBase(account.TokenURI)
 	if scheme.TokenURL != nil {
@@ -141,7 +177,7 @@ func (s *service) tokenFailure(ctx context.Context, endpoint *url.URL, err error
 	}
 	failure.RetryAfter = httpcall.RetryAfter(refusal.Response.Header.Get("Retry-After")).Seconds()
 	words := cmp.Or(refusal.ErrorDescription, said.Description, code, http.StatusText(status))
-	failure.Message = fmt.Sprintf("the token server answered HTTP %d: %s", status, s.secrets.quote(signedToken.ReplaceAllString(words, "[assertion]")))
+	failure.Message = fmt.Sprintf("the token server answered HTTP %d: %s", status, s.secrets.Quote(signedToken.ReplaceAllString(words, "[assertion]")))
 	failure.Detail = "it is at " + endpoint.Host
 	return failure
 }

@@ -205,7 +205,7 @@ func checkSignatures(t *testing.T, path string, operations int) {
 	tsc := testenv.NodeBin(t, "tsc")
 	ctx, stop := context.WithCancel(t.Context())
 	var listing backend.Listing
-	rest.New(config.Backend{Name: "api", API: config.API{OpenAPI: path}}).Run(ctx, func(first backend.Listing) {
+	rest.New(config.Backend{Name: "api", API: config.API{OpenAPI: path}}, nil).Run(ctx, func(first backend.Listing) {
 		listing = first
 		stop()
 	})

@@ -41,19 +41,19 @@ func (s *service) refusal(op *api.Operation, got *answer) *backend.Error {
 	var words string
 	switch body = strings.TrimSpace(body); {
 	case gjson.Valid(body):
-		body = string(s.secrets.hide().JSON([]byte(body)))
+		body = string(s.secrets.Redactor().JSON([]byte(body)))
 		parsed := gjson.Parse(redactRefusal(&op.Response, body))
 		words = cmp.Or(text(rules.MessagePath.Get(parsed)), text(parsed))
 		failure.ProviderCode = text(rules.CodePath.Get(parsed))
 		words += details(parsed, words)
 	case strings.HasPrefix(body, "<"):
 		words = cmp.Or(element(body, rules.MessagePath), html.UnescapeString(markup.ReplaceAllString(body, " ")))
-		words, failure.ProviderCode = strings.Join(strings.Fields(s.secrets.hide().Message(words)), " "), element(body, rules.CodePath)
+		words, failure.ProviderCode = strings.Join(strings.Fields(s.secrets.Message(words)), " "), element(body, rules.CodePath)
 	default:
 		words = body
 	}
-	failure.Message = cmp.Or(s.secrets.quote(words), strings.TrimSpace(fmt.Sprintf("HTTP %d %s", got.status, http.StatusText(got.status))))
-	if lacking := s.lacking(op); lacking != "" && (got.status == http.StatusUnauthorized || got.status == http.StatusForbidden) {
+	failure.Message = cmp.Or(s.secrets.Quote(words), strings.TrimSpace(fmt.Sprintf("HTTP %d %s", got.status, http.StatusText(got.status))))
+	if lacking := s.lacking(op); lacking != "" && !s.spec.Account.PerUser && (got.status == http.StatusUnauthorized || got.status == http.StatusForbidden) {
 		failure.Message += " (the request had no credentials; the operator must set " + lacking + ")"
 	}
 	return failure

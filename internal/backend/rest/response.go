@@ -51,7 +51,7 @@ func withheld(got *answer, why string) *backend.Error {
 }
 
 func (s *service) open(op *api.Operation, got *answer) (*page, *backend.Error) {
-	p, settings, hide := &page{answer: got}, &op.Response, s.secrets.hide()
+	p, settings, hide := &page{answer: got}, &op.Response, s.secrets.Redactor()
 	contentType := got.header.Get("Content-Type")
 	body, isText := decodeText(got)
 	switch masks := settings.Transform != nil || len(settings.Redact) > 0; {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/document"
 	"github.com/sandmesh/sandmesh/internal/config"
 )
@@ -15,28 +16,36 @@ import (
 // lookInterval is the time between looks at the files' sizes and times.
 const lookInterval = 500 * time.Millisecond
 
-type restBackend struct {
-	spec    config.Backend
-	client  *client
-	current atomic.Pointer[service]
+// API is a backend whose own calls are made as the operator.
+type API struct {
+	spec     config.Backend
+	operator *account
+	current  atomic.Pointer[description]
 }
 
 // New returns the backend for an entry of transport rest. It reads nothing before it runs.
-func New(spec config.Backend) backend.Backend {
-	limits := config.DefaultLimits()
+// tokens serves the flow of [Needs.Provider], and may be nil.
+func New(spec config.Backend, tokens httpcall.Tokens) *API {
 	if spec.MaxResult <= 0 {
-		spec.MaxResult = limits.ToolResult
+		spec.MaxResult = config.DefaultLimits().ToolResult
 	}
-	return &restBackend{spec: spec, client: newClient(spec)}
+	b := &API{spec: spec}
+	if spec.Account.PerUser {
+		spec = spec.ForUser(nil, nil)
+	}
+	b.operator = b.newAccount(spec, tokens)
+	return b
 }
 
-func (b *restBackend) Run(ctx context.Context, report func(backend.Listing)) {
-	defer b.client.close()
+// Run keeps the description as its files have it.
+func (b *API) Run(ctx context.Context, report func(backend.Listing)) {
+	defer b.operator.client.close()
+	var last *service
 	for ctx.Err() == nil {
-		loaded, files, err := load(b.spec, b.client)
-		switch last := b.current.Load(); {
+		loaded, files, err := b.load()
+		switch {
 		case err == nil:
-			b.current.Store(loaded)
+			last = loaded
 			report(loaded.listing())
 		case last == nil:
 			report(backend.Listing{State: backend.Failed, Err: err})
@@ -49,8 +58,31 @@ func (b *restBackend) Run(ctx context.Context, report func(backend.Listing)) {
 	}
 }
 
+// Load reads the description once, for a caller that does not run the backend.
+func (b *API) Load() error {
+	_, _, err := b.load()
+	return err
+}
+
+func (b *API) load() (*service, *document.Files, error) {
+	d, files, err := describe(b.spec)
+	if err != nil {
+		return nil, files, err
+	}
+	s, err := b.operator.join(d)
+	if err != nil {
+		return nil, files, err
+	}
+	if !b.spec.Account.PerUser && !s.usesTokens() {
+		d.needs.Provider = nil
+	}
+	b.operator.joined.Store(s)
+	b.current.Store(d)
+	return s, files, nil
+}
+
 // awaitChange returns once the files have other content and have stopped changing, or ctx has ended.
-func (b *restBackend) awaitChange(ctx context.Context, files *document.Files) {
+func (b *API) awaitChange(ctx context.Context, files *document.Files) {
 	var checked int64
 	checkedAt, stamp := time.Now(), files.Stamp()
 	for sleep(ctx, lookInterval) {
@@ -67,20 +99,9 @@ func (b *restBackend) awaitChange(ctx context.Context, files *document.Files) {
 	}
 }
 
-func (b *restBackend) Call(ctx context.Context, call backend.Call) (backend.Result, error) {
-	s := b.current.Load()
-	if s == nil {
-		return backend.Result{}, backend.Errorf(backend.CodeUnavailable, "the API's description is not loaded; see why with sandmesh check")
-	}
-	run, ok := s.handlers[call.Tool]
-	if !ok {
-		return backend.Result{}, backend.Errorf(backend.CodeNotFound, "the API's description no longer has %q; discover its tools again", call.Tool)
-	}
-	result, failure := run(ctx, call)
-	if failure != nil {
-		return backend.Result{}, b.client.secrets.failure(failure)
-	}
-	return result, nil
+// Call implements [backend.Backend].
+func (b *API) Call(ctx context.Context, call backend.Call) (backend.Result, error) {
+	return b.operator.Call(ctx, call)
 }
 
 // sleep reports whether the whole time passed.

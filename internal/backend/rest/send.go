@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/backend/conceal"
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/netguard"
@@ -31,7 +32,7 @@ type client struct {
 	toAPI, toFiles, toPublic *http.Transport
 	// toAPIOnce reuses no connection, because net/http repeats a GET that a reused one leaves unanswered.
 	toAPIOnce *http.Transport
-	secrets   *secrets
+	secrets   *conceal.Secrets
 	// user is the user information in the configured address.
 	user *url.Userinfo
 }
@@ -45,7 +46,7 @@ func newClient(spec config.Backend) *client {
 	}
 	c := &client{
 		toAPI: transport(spec.API.AllowPrivateURL), toFiles: transport(spec.API.AllowPrivateFileURL), toPublic: transport(false),
-		secrets: newSecrets(spec),
+		secrets: conceal.New(spec),
 	}
 	if spec.API.TLSSkipVerify {
 		c.toAPI.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
@@ -55,7 +56,7 @@ func newClient(spec config.Backend) *client {
 	if address, err := url.Parse(spec.URL); err == nil && address.User != nil {
 		password, _ := address.User.Password()
 		c.user = address.User
-		c.secrets.addCredentials(address.User.Username() + ":" + password)
+		c.secrets.AddCredentials(address.User.Username() + ":" + password)
 	}
 	return c
 }
@@ -309,6 +310,6 @@ func (s *service) unreachable(ctx context.Context, address *url.URL, err error) 
 	return &backend.Error{
 		Code: backend.CodeUnavailable, ProviderCode: cmp.Or(kind, protocolError),
 		Message: "the API could not be reached or gave no answer",
-		Detail:  fmt.Sprintf("the request to %s failed: %s%s", address.Host, s.secrets.quote(err.Error()), advice),
+		Detail:  fmt.Sprintf("the request to %s failed: %s%s", address.Host, s.secrets.Quote(err.Error()), advice),
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/dadl"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/document"
@@ -24,23 +25,36 @@ const (
 	maxCompositeCalls = 50
 )
 
-type handler func(context.Context, backend.Call) (backend.Result, *backend.Error)
+type handler func(*service, context.Context, backend.Call) (backend.Result, *backend.Error)
 
-// service is one loaded version of an API's description, joined with its credentials.
-type service struct {
-	*client
-	spec     config.Backend
+// description is one loaded version of an API's file. All accounts share it.
+type description struct {
 	base     *url.URL
 	tools    []index.Tool
 	handlers map[string]handler
-	warnings []string
-
-	logins map[*api.Scheme]*login
-	quota  quota
+	// operations are the requests that the tools make.
+	operations []*api.Operation
+	warnings   []string
+	needs      Needs
+	// application holds the operator's credentials, of which users get only an OAuth client's.
+	application config.Credentials
 }
 
-// load also returns the files that it read or tried to.
-func load(spec config.Backend, c *client) (*service, *document.Files, error) {
+// service is a description joined with one account's credentials.
+type service struct {
+	*client
+	*description
+	spec config.Backend
+	// tokens is nil for an account that keeps none.
+	tokens httpcall.Tokens
+	logins map[*api.Scheme]*login
+	// remarks are warnings about the credentials.
+	remarks []string
+	quota   quota
+}
+
+// describe also returns the files that it read or tried to.
+func describe(spec config.Backend) (*description, *document.Files, error) {
 	files := document.NewFiles(cmp.Or(spec.API.DADL, spec.API.OpenAPI))
 	loader := dadl.Load
 	if spec.API.DADL == "" {
@@ -50,53 +64,46 @@ func load(spec config.Backend, c *client) (*service, *document.Files, error) {
 	if err != nil {
 		return nil, files, err
 	}
-	s := &service{
-		client: c, spec: spec, base: described.Base, warnings: described.Warnings,
-		handlers: map[string]handler{}, logins: map[*api.Scheme]*login{},
-	}
-	return s, files, s.offer(described)
+	d := &description{base: described.Base, warnings: described.Warnings, handlers: map[string]handler{}, application: spec.API.Credentials}
+	d.offer(described, newSelection(spec.API))
+	d.findNeeds(spec)
+	return d, files, nil
 }
 
-func (s *service) offer(described *api.API) error {
-	chosen := newSelection(s.spec.API)
+func (d *description) offer(described *api.API, chosen selection) {
 	add := func(tool index.Tool, run handler) {
-		s.tools, s.handlers[tool.Tool] = append(s.tools, tool), run
+		d.tools, d.handlers[tool.Tool] = append(d.tools, tool), run
 	}
 	for _, op := range described.Operations {
-		if !chosen.has(op.Tool.Tool, op) {
-			continue
+		if chosen.has(op.Tool.Tool, op) {
+			d.operations = append(d.operations, op)
+			add(op.Tool, func(s *service, ctx context.Context, call backend.Call) (backend.Result, *backend.Error) {
+				return s.call(ctx, op, call)
+			})
 		}
-		if err := s.prepareAuth(op); err != nil {
-			return err
-		}
-		add(op.Tool, func(ctx context.Context, call backend.Call) (backend.Result, *backend.Error) {
-			return s.call(ctx, op, call)
-		})
 	}
 	for _, composite := range described.Composites {
 		if chosen.has(composite.Tool.Tool, nil) {
-			add(composite.Tool, func(_ context.Context, call backend.Call) (backend.Result, *backend.Error) {
+			add(composite.Tool, func(_ *service, _ context.Context, call backend.Call) (backend.Result, *backend.Error) {
 				return script(composite, call)
 			})
 		}
 	}
 	if health := described.Health; health != nil && chosen.has(health.Tool.Tool, nil) {
-		if err := s.prepareAuth(health.Request); err != nil {
-			return err
-		}
-		add(health.Tool, func(ctx context.Context, _ backend.Call) (backend.Result, *backend.Error) {
+		d.operations = append(d.operations, health.Request)
+		add(health.Tool, func(s *service, ctx context.Context, _ backend.Call) (backend.Result, *backend.Error) {
 			return s.checkHealth(ctx, health), nil
 		})
 	}
-	s.warnings = slices.Concat(chosen.unused(), s.unsetCredentials(described), s.warnings)
-	if more := len(s.warnings) - maxWarnings; more > 0 {
-		s.warnings = append(s.warnings[:maxWarnings], fmt.Sprintf("and %d more warnings", more))
-	}
-	return nil
+	d.warnings = slices.Concat(chosen.unused(), d.warnings)
 }
 
 func (s *service) listing() backend.Listing {
-	return backend.Listing{State: backend.Ready, Tools: s.tools, Warnings: s.warnings}
+	warnings := slices.Concat(s.unsetCredentials(), s.remarks, s.warnings)
+	if more := len(warnings) - maxWarnings; more > 0 {
+		warnings = append(warnings[:maxWarnings], fmt.Sprintf("and %d more warnings", more))
+	}
+	return backend.Listing{State: backend.Ready, Tools: s.tools, Warnings: warnings}
 }
 
 // trusts reports whether credentials may go to an address.

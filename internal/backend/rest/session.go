@@ -74,7 +74,7 @@ func (s *service) logIn(ctx context.Context, scheme *api.Session, req *request) 
 			return nil, backend.Errorf(backend.CodeUnauthorized, "the login's answer has no value at %s; check the credentials", path)
 		}
 		values[name] = value
-		s.secrets.addToken("login "+name, value)
+		s.secrets.AddToken("login "+name, value)
 	}
 	for header, template := range scheme.Inject {
 		value := api.Slot.ReplaceAllStringFunc(template, func(match string) string { return values[api.Slot.FindStringSubmatch(match)[1]] })
@@ -93,7 +93,7 @@ func (c *client) keepCookies(grants []*grant, resp *http.Response) {
 		}
 		for _, cookie := range resp.Cookies() {
 			if len(cookie.Value) >= shortestSecret {
-				c.secrets.addToken("cookie "+cookie.Name, cookie.Value)
+				c.secrets.AddToken("cookie "+cookie.Name, cookie.Value)
 			}
 		}
 		g.jar.SetCookies(resp.Request.URL, resp.Cookies())

@@ -38,6 +38,18 @@ type OAuth struct {
 	ClientAuth string
 	// RenewEarly is how long before its end a token is replaced.
 	RenewEarly time.Duration
+
+	// AuthorizeURL, unless nil, is where a person signs in. RefreshToken is then optional.
+	AuthorizeURL    *url.URL
+	AuthorizeParams map[string]string
+	RedirectURI     string
+	// Rotates says that each refresh token works once.
+	Rotates bool
+}
+
+// Kept says that the tokens must outlive the process.
+func (o *OAuth) Kept() bool {
+	return o != nil && (o.AuthorizeURL != nil || o.Rotates && o.RefreshToken != "")
 }
 
 // Session logs in, and then sends the cookies and values that it got.

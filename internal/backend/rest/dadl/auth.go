@@ -97,13 +97,16 @@ func (l *loader) oauth(f field) *api.OAuth {
 		Scopes:     l.texts(f.at("scopes")),
 		ClientAuth: l.choice(f.at("token_auth"), "post", "basic"),
 		RenewEarly: l.duration(f.at("refresh_before_expiry"), defaultRenewEarly),
-	}
-	if rotates := f.at("rotates_refresh_token"); l.boolean(rotates, false) {
-		l.fault(rotates, `the file requires the feature "refresh_token_rotation", which this version lacks: it has nowhere to keep each new token`)
+		Rotates:    l.boolean(f.at("rotates_refresh_token"), false),
 	}
 	switch l.choice(f.at("flow"), "client_credentials", "refresh_token", "jwt_bearer", "authorization_code") {
 	case "authorization_code":
-		l.fault(f.at("flow"), `the file requires the feature "authorization_code", which this version lacks; with a refresh token from elsewhere, use "flow: refresh_token"`)
+		oauth.ClientID, oauth.ClientSecret = l.neededCredential(f, "client_id_credential"), l.credential(f.at("client_secret_credential"))
+		oauth.RefreshToken, oauth.AuthorizeURL = l.credential(f.at("refresh_token_credential")), l.address(f, "authorize_url")
+		oauth.RedirectURI, oauth.AuthorizeParams = l.text(f.at("redirect_uri")), map[string]string{}
+		for _, param := range l.members(f.at("authorization_params")) {
+			oauth.AuthorizeParams[param.key] = l.text(param)
+		}
 	case "jwt_bearer":
 		oauth.ServiceAccount, oauth.Subject = l.neededCredential(f, "service_account_credential"), l.text(f.at("subject"))
 		if f.at("token_url").Absent() {

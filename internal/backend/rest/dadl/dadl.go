@@ -137,7 +137,8 @@ func (l *loader) checkVersion(root field) {
 
 var (
 	features = []string{
-		"refresh_token", "jwt_bearer", "health", "returns", "idempotency", "deprecation", "semantic_errors", "redact", "composites", "file_url",
+		"refresh_token", "refresh_token_rotation", "authorization_code", "jwt_bearer",
+		"health", "returns", "idempotency", "deprecation", "semantic_errors", "redact", "composites", "file_url",
 	}
 	// toolMeshLevel is the release of ToolMesh whose reading of DADL this package covers.
 	toolMeshLevel = []int{0, 6, 0}

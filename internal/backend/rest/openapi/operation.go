@@ -12,6 +12,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/document"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/jsonpath"
+	"github.com/sandmesh/sandmesh/internal/config"
 )
 
 // A document does not say where an error's words are. These are the usual places; failing them the whole body is given.
@@ -140,6 +141,9 @@ func (b *builder) setElsewhere(name string, place api.Place) bool {
 		if place == api.InHeader && strings.EqualFold(header, name) {
 			return true
 		}
+	}
+	if place == api.InHeader && slices.ContainsFunc(b.spec.Account.Fields, func(f config.Field) bool { return strings.EqualFold(f.Name, name) }) {
+		return true
 	}
 	return place == api.InHeader && api.ReservedHeader(name) || slices.ContainsFunc(slices.Concat(b.op.Security...), func(s *api.Scheme) bool {
 		return s.Key != nil && s.Key.In == place && strings.EqualFold(s.Key.Name, name)

@@ -109,7 +109,7 @@ func (l *loader) readScheme(name string, scopes []string) []*api.Scheme {
 	return []*api.Scheme{{Key: key}}
 }
 
-// flows returns the OAuth flows that need no browser.
+// flows returns the OAuth flows, with the one that needs a browser last.
 func (l *loader) flows(e element, name string, scopes []string) (ways []*api.Scheme) {
 	settings, usual := l.spec.API.Security[name], l.spec.Name+"_"+name
 	client, user := e.Get("flows", "clientCredentials"), cmp.Or(e.Get("flows", "authorizationCode"), e.Get("flows", "password"))
@@ -118,19 +118,26 @@ func (l *loader) flows(e element, name string, scopes []string) (ways []*api.Sch
 	} else if flow != "" {
 		user = e.Node
 	}
-	add := func(address, refreshToken string) {
+	locate := func(address string) *url.URL {
 		relative, err := url.Parse(address)
 		if err != nil || address == "" {
-			return
+			return nil
 		}
-		if endpoint, err := api.ParseBase(l.base.ResolveReference(relative).String()); err == nil {
+		endpoint, _ := api.ParseBase(l.base.ResolveReference(relative).String()) // A flow without one is left out.
+		return endpoint
+	}
+	add := func(address, refreshToken string, authorize *url.URL) {
+		if endpoint := locate(address); endpoint != nil {
 			ways = append(ways, &api.Scheme{OAuth: &api.OAuth{
-				TokenURL: endpoint, Scopes: scopes, RenewEarly: renewEarly, RefreshToken: refreshToken,
+				TokenURL: endpoint, AuthorizeURL: authorize, Scopes: scopes, RenewEarly: renewEarly, RefreshToken: refreshToken,
 				ClientID: cmp.Or(settings.ClientID, usual+"_client_id"), ClientSecret: cmp.Or(settings.ClientSecret, usual+"_client_secret"),
 			}})
 		}
 	}
-	add(cmp.Or(user.Get("refreshUrl").Text(), user.Get("tokenUrl").Text()), cmp.Or(settings.RefreshToken, usual+"_refresh_token"))
-	add(client.Get("tokenUrl").Text(), "")
+	add(cmp.Or(user.Get("refreshUrl").Text(), user.Get("tokenUrl").Text()), cmp.Or(settings.RefreshToken, usual+"_refresh_token"), nil)
+	add(client.Get("tokenUrl").Text(), "", nil)
+	if authorize := locate(user.Get("authorizationUrl").Text()); authorize != nil {
+		add(user.Get("tokenUrl").Text(), "", authorize)
+	}
 	return ways
 }

@@ -1,0 +1,116 @@
+package accounts
+
+import (
+	"context"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/caller"
+	"github.com/sandmesh/sandmesh/internal/config"
+)
+
+const (
+	// sightingLife is how long advice may lag behind a change that another process made.
+	sightingLife   = 3 * time.Second
+	advicePatience = time.Second
+)
+
+type sighting struct {
+	connected bool
+	at        time.Time
+}
+
+// Advice returns a sentence on how the caller can connect an account to the backend, or "" if there is no need.
+func (s *Service) Advice(ctx context.Context, who caller.Caller, spec *config.Backend) string {
+	u := s.find(spec.Name)
+	if _, isVisitor := who.Site(); u == nil || isVisitor {
+		return ""
+	}
+	user := ""
+	switch _, secret := u.headerSecret(who); {
+	case secret != "":
+		u.listing.offer(ctx, who)
+		return ""
+	case u.spec.Account.PerUser && !u.spec.Account.Stored:
+		return u.advice(who)
+	case u.spec.Account.PerUser:
+		user = who.User
+	case !u.wantsSignIn():
+		return ""
+	}
+	seen, ok := s.connected.Get(u.key(user))
+	if !ok || time.Since(seen.at) > sightingLife {
+		ctx, cancel := context.WithTimeout(ctx, advicePatience)
+		defer cancel()
+		_, failure := u.stored(ctx, user)
+		seen = sighting{connected: failure == nil || failure.Code != backend.CodeAuthRequired, at: time.Now()}
+		s.connected.Add(u.key(user), seen)
+	}
+	if seen.connected {
+		return ""
+	}
+	return u.advice(who)
+}
+
+// wantsSignIn says that a shared backend is known to need one.
+func (u *upstream) wantsSignIn() bool {
+	if u.api != nil {
+		return u.knownProvider() != nil
+	}
+	return u.listing.demanded.Load()
+}
+
+func (u *upstream) withAdvice(ctx context.Context, who caller.Caller, failure *backend.Error, lead string) *backend.Error {
+	if _, isVisitor := who.Site(); isVisitor {
+		return failure
+	}
+	u.learnKind(ctx)
+	advised := *failure
+	advised.Message = lead + failure.Message + "; " + u.advice(who)
+	return &advised
+}
+
+// advice ends with the link, so that no punctuation sticks to it.
+func (u *upstream) advice(who caller.Caller) string {
+	account, base := &u.spec.Account, u.service.opts.BaseURL()
+	if !account.PerUser && u.api != nil && u.knownProvider() == nil {
+		return "the operator must give the backend a new refresh token"
+	}
+	var ways []string
+	if len(account.RequestHeaders) > 0 && base != "" {
+		ways = append(ways, "send your secret in the header "+account.RequestHeaders[0])
+	}
+	if account.Stored || !account.PerUser {
+		if who.IsLocal() || !account.PerUser {
+			ways = append(ways, "run "+u.command())
+		}
+		if base != "" {
+			ways = append(ways, "open "+base+"/connect/"+url.PathEscape(u.spec.Name))
+		}
+	}
+	switch {
+	case len(ways) == 0:
+		return "this backend takes credentials only from the headers of HTTP requests"
+	case account.PerUser:
+		return "to connect your account, " + strings.Join(ways, ", or ")
+	case who.IsLocal():
+		return "to sign in, " + strings.Join(ways, ", or ")
+	}
+	return "an admin must " + strings.Join(ways, ", or ")
+}
+
+var plainWord = regexp.MustCompile(`^\w[\w.-]*$`)
+
+func (u *upstream) command() string {
+	name := u.spec.Name
+	if !plainWord.MatchString(name) {
+		name = "-- '" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+	}
+	if u.kind() == KindOAuth {
+		return "`sandmesh login " + name + "`"
+	}
+	return "`sandmesh credentials set " + name + "`"
+}

@@ -1,0 +1,111 @@
+package accounts
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/store"
+)
+
+// How an account is connected.
+const (
+	KindSecret = "secret"
+	KindOAuth  = "oauth"
+)
+
+// Status is what a user may know of an account.
+type Status struct {
+	Backend   string `json:"backend"`
+	Kind      string `json:"kind"`
+	Connected bool   `json:"connected"`
+	// Fields name the values that [Service.Set] takes.
+	Fields  []string  `json:"fields,omitempty"`
+	Updated time.Time `json:"updated_at,omitzero"`
+}
+
+func takesNoAccount(name string) *backend.Error {
+	return backend.Errorf(backend.CodeNotFound, "there is no backend %.200q that you can connect an account to", name)
+}
+
+// Status fails with not_found for a shared backend that shows no sign of wanting a sign-in.
+func (s *Service) Status(ctx context.Context, ref Ref) (Status, *backend.Error) {
+	u := s.find(ref.Backend)
+	if u == nil || !u.spec.Account.PerUser && u.api != nil && !u.wantsSignIn() {
+		return Status{}, takesNoAccount(ref.Backend)
+	}
+	c, failure := u.stored(ctx, ref.User)
+	switch {
+	case failure != nil && failure.Code != backend.CodeAuthRequired:
+		return Status{}, failure
+	case u.spec.Account.PerUser:
+		u.learnKind(ctx)
+	case failure != nil && !u.wantsSignIn() && !u.spec.Account.OAuth.Wanted:
+		return Status{}, takesNoAccount(ref.Backend)
+	}
+	status := Status{Backend: ref.Backend, Kind: u.kind(), Connected: failure == nil, Updated: c.record.Since.UTC()}
+	if c.grant != nil && c.values == nil {
+		status.Kind = KindOAuth
+	}
+	n, _ := u.needs()
+	status.Fields = fieldNames(n.fields)
+	return status, nil
+}
+
+// Fields returns the names of the values that [Service.Set] takes, or why it takes none.
+func (s *Service) Fields(name string) ([]string, *backend.Error) {
+	n, failure := s.settable(name)
+	return fieldNames(n.fields), failure
+}
+
+func (s *Service) settable(name string) (needs, *backend.Error) {
+	switch u := s.find(name); {
+	case u == nil || !u.spec.Account.PerUser:
+		return needs{}, backend.Errorf(backend.CodeInvalidInput, `the backend %.200q is not "per_user", so its secret belongs in the configuration`, name)
+	case !u.spec.Account.Stored:
+		return needs{}, backend.Errorf(backend.CodeInvalidInput, "this backend's credentials are not stored; send yours in the header %s", u.spec.Account.RequestHeaders[0])
+	default:
+		return u.needs()
+	}
+}
+
+// Set replaces a user's credential or sign-in.
+func (s *Service) Set(ctx context.Context, ref Ref, given Input) *backend.Error {
+	n, failure := s.settable(ref.Backend)
+	if failure != nil {
+		return failure
+	}
+	values, err := given.resolve(n.fields)
+	if err != nil {
+		return backend.Errorf(backend.CodeInvalidInput, "%v", err)
+	}
+	given = Input{Values: values}
+	if len(n.fields) == 1 {
+		given = Input{Secret: values[n.fields[0].Name]} // It outlives a change of the field's name.
+	}
+	return s.replace(ctx, ref, record{Given: given}, "credential_set")
+}
+
+func (s *Service) replace(ctx context.Context, ref Ref, r record, action string) *backend.Error {
+	r.ID, r.Since = rand.Text(), time.Now()
+	if err := s.locked(ctx, ref.key(), func() error { return s.write(ctx, ref.key(), r, time.Time{}) }); err != nil {
+		return storeFailure(err)
+	}
+	s.changed(ref, action)
+	return nil
+}
+
+// Delete forgets an account, also one of a backend that is no longer configured.
+func (s *Service) Delete(ctx context.Context, ref Ref) (existed bool, _ *backend.Error) {
+	err := s.locked(ctx, ref.key(), func() error { return s.opts.Store.DeleteSecret(ctx, ref.key()) })
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return false, nil
+	case err != nil:
+		return false, storeFailure(err)
+	}
+	s.changed(ref, "credential_delete")
+	return true, nil
+}

@@ -1,0 +1,170 @@
+package rest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
+	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
+	"github.com/sandmesh/sandmesh/internal/backend/rest/document"
+	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/signin"
+)
+
+// Needs say what an account for an API consists of.
+type Needs struct {
+	Base string
+	// Fields take the values of a user of a per_user API.
+	Fields []config.Field
+	// Provider is nil unless tokens must be kept. Without AuthorizeURL it only renews them.
+	Provider *signin.Provider
+	// Seed names the credential that can hold a first refresh token.
+	Seed string
+}
+
+// Needs returns false until a description is loaded.
+func (b *API) Needs() (Needs, bool) {
+	if d := b.current.Load(); d != nil {
+		return d.needs, true
+	}
+	return Needs{}, false
+}
+
+func (d *description) findNeeds(spec config.Backend) {
+	d.needs.Base = d.base.String()
+	for _, op := range d.operations {
+		for _, scheme := range slices.Concat(op.Security...) {
+			if scheme.OAuth.Kept() {
+				d.addKeptFlow(spec, scheme.OAuth)
+			}
+		}
+	}
+	if spec.Account.PerUser {
+		d.needs.Fields = d.userFields(spec)
+	}
+}
+
+func (d *description) operatorValue(name string) string {
+	value, _, _ := d.application.Lookup(name)
+	return strings.TrimSpace(value)
+}
+
+// addKeptFlow makes one sign-in serve all operations.
+func (d *description) addKeptFlow(spec config.Backend, flow *api.OAuth) {
+	if d.operatorValue(flow.ClientID) == "" {
+		_, variable, _ := d.application.Lookup(flow.ClientID)
+		if warning := fmt.Sprintf("users cannot sign in until %s is set", variable); spec.Account.PerUser && !slices.Contains(d.warnings, warning) {
+			d.warnings = append(d.warnings, warning)
+		}
+		return
+	}
+	if d.needs.Provider == nil {
+		d.needs.Seed, d.needs.Provider = flow.RefreshToken, &signin.Provider{
+			TokenURL: flow.TokenURL.String(), Params: flow.AuthorizeParams, RedirectURI: flow.RedirectURI, RenewEarly: flow.RenewEarly,
+			Client:  signin.Client{ID: d.operatorValue(flow.ClientID), Secret: d.operatorValue(flow.ClientSecret), PostsSecret: flow.ClientAuth == "post"},
+			Network: signin.Network{SkipVerify: spec.API.TLSSkipVerify},
+		}
+		if flow.AuthorizeURL != nil {
+			d.needs.Provider.AuthorizeURL = flow.AuthorizeURL.String()
+		}
+		if spec.API.AllowPrivateURL {
+			d.needs.Provider.Network.Trusted = []string{httpcall.Origin(flow.TokenURL)}
+		}
+	}
+	p := d.needs.Provider
+	for _, scope := range flow.Scopes {
+		if p.TokenURL == flow.TokenURL.String() && !slices.Contains(p.Scopes, scope) {
+			p.Scopes = append(p.Scopes, scope)
+		}
+	}
+}
+
+// userFields requires what the first operation needs, and takes what others need besides.
+func (d *description) userFields(spec config.Backend) (fields []config.Field) {
+	given := spec.Account.Fields
+	if !spec.Account.Guessed {
+		return given
+	}
+	has := func(field config.Field) bool {
+		return slices.ContainsFunc(fields, func(f config.Field) bool { return f.Name == field.Name })
+	}
+	var secured bool
+	for _, op := range d.operations {
+		var best []config.Field
+		bestRank := -1
+		for _, alternative := range op.Security {
+			var needed []config.Field
+			for _, scheme := range alternative {
+				needed = append(needed, d.fieldsOf(spec, scheme)...)
+			}
+			rank := 0
+			switch {
+			case !slices.ContainsFunc(needed, func(f config.Field) bool { return !has(f) }) && len(needed) > 0:
+				rank = 2
+			case slices.ContainsFunc(needed, func(f config.Field) bool { return f.In == config.InHeader || d.operatorValue(f.Name) != "" }):
+				rank = 1 // The operator has chosen it.
+			}
+			if rank > bestRank {
+				best, bestRank = needed, rank
+			}
+		}
+		for _, field := range best {
+			if field.Optional = field.Optional || secured; !has(field) {
+				fields = append(fields, field)
+			}
+		}
+		secured = secured || len(op.Security) > 0
+	}
+	switch {
+	case secured:
+		return fields
+	case len(given) > 0:
+		return given
+	}
+	return []config.Field{{Name: "Authorization", In: config.InHeader, Prefix: "Bearer "}}
+}
+
+func (d *description) fieldsOf(spec config.Backend, scheme *api.Scheme) (fields []config.Field) {
+	if at := slices.IndexFunc(spec.Account.Fields, func(f config.Field) bool { return strings.EqualFold(f.Name, headerOf(scheme)) }); at >= 0 {
+		return spec.Account.Fields[at : at+1]
+	}
+	add := func(name string, optional bool) {
+		if name != "" && !spec.Account.KeepsCredential(name) {
+			fields = append(fields, config.Field{Name: name, In: config.InCredential, Optional: optional})
+		}
+	}
+	switch flow := scheme.OAuth; {
+	case scheme.Key != nil:
+		add(scheme.Key.Credential, false)
+	case scheme.Basic != nil:
+		add(scheme.Basic.Username, false)
+		add(scheme.Basic.Password, true)
+	case scheme.Session != nil:
+		eachCredential(scheme.Session.Body, scheme.Session.Optional, false, add)
+	case flow.ServiceAccount != "", flow.Kept(), flow.RefreshToken != "" && d.operatorValue(flow.ClientID) != "":
+		add(cmp.Or(flow.ServiceAccount, flow.RefreshToken), false)
+	default:
+		add(flow.ClientID, false)
+		add(flow.ClientSecret, flow.RefreshToken != "")
+		add(flow.RefreshToken, false)
+	}
+	return fields
+}
+
+// eachCredential visits the credentials in a login's body.
+func eachCredential(n *document.Node, optional []string, isOptional bool, visit func(name string, optional bool)) {
+	switch name, isCredential := strings.CutPrefix(n.Text(), api.CredentialMark); {
+	case n.Is(document.Object):
+		for key, member := range n.Members {
+			eachCredential(member, optional, isOptional || slices.Contains(optional, key), visit)
+		}
+	case n.Is(document.Array):
+		for _, item := range n.Items() {
+			eachCredential(item, optional, isOptional, visit)
+		}
+	case isCredential:
+		visit(name, isOptional)
+	}
+}
