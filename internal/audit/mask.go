@@ -131,7 +131,11 @@ func namedValues(text string, isScript bool) (ranges [][2]int) {
 		case quote == 0 && (strings.HasPrefix(text[i:], "//") || strings.HasPrefix(text[i:], "/*")):
 			inComment = true
 		case (c == ':' || c == '=') && isSecretName(nameBefore(text[:i])):
-			value, next := valueAt(text, i+1, !isScript || quote != 0 || inComment, quote)
+			within := quote
+			if !isScript {
+				within = 0 // in prose, a quote may be an apostrophe
+			}
+			value, next := valueAt(text, i+1, !isScript || quote != 0 || inComment, within)
 			if value[1] > value[0] {
 				ranges, i = append(ranges, value), next-1
 			}
@@ -141,7 +145,7 @@ func namedValues(text string, isScript bool) (ranges [][2]int) {
 }
 
 func nameBefore(text string) string {
-	text = strings.TrimRight(text, " \t\\]"+quotes)
+	text = strings.TrimRight(text, " \t\\]!"+quotes)
 	text = text[max(0, len(text)-maxSecretName):]
 	return text[1+strings.LastIndexFunc(text, func(r rune) bool {
 		return r != '_' && r != '-' && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
@@ -151,7 +155,10 @@ func nameBefore(text string) string {
 // valueAt returns the range of the value that starts at or after start, and where the text goes on.
 // within is the quote of the string in which the name stands, if any.
 func valueAt(text string, start int, mayBeBare bool, within byte) (value [2]int, next int) {
-	rest := strings.TrimLeft(text[start:], " \t")
+	rest := strings.TrimLeft(text[start:], "= \t")
+	if !mayBeBare {
+		rest = strings.TrimLeft(strings.TrimPrefix(rest, "string"), "= \t\r\n") // a type may come first
+	}
 	start = len(text) - len(rest)
 	for _, quote := range []string{`"`, `'`, "`", `\"`, `\'`} {
 		if inner, found := strings.CutPrefix(rest, quote); found && quote[0] != within {
@@ -165,7 +172,8 @@ func valueAt(text string, start int, mayBeBare bool, within byte) (value [2]int,
 	}
 	for _, scheme := range []string{"bearer ", "basic ", "token "} {
 		if len(rest) > len(scheme) && strings.EqualFold(rest[:len(scheme)], scheme) {
-			return valueAt(text, start+len(scheme), true, within)
+			rest = strings.TrimLeft(rest[len(scheme):], " ")
+			start = len(text) - len(rest)
 		}
 	}
 	length := strings.IndexAny(rest, " \t\r\n&;,}\\"+quotes)
