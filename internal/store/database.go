@@ -34,6 +34,8 @@ type dialect interface {
 	rewrite(query string) string
 	// begin starts a transaction that writes.
 	begin(ctx context.Context, conn *sql.Conn) (*sql.Tx, error)
+	// prepare is for a statement that runs many times in one transaction.
+	prepare(s session, query string) (exec func(args []any) error, done func(), err error)
 	// serialize makes transactions with the same key run one after another.
 	serialize(s session, key int64) error
 	// migrate brings the schema up to date, whoever else tries at the same time.

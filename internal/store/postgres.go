@@ -90,6 +90,11 @@ func (postgres) begin(ctx context.Context, conn *sql.Conn) (*sql.Tx, error) {
 	return tx, nil
 }
 
+// prepare leaves it to the driver, which caches statements unless the URL says otherwise, as a connection pooler may need.
+func (postgres) prepare(s session, query string) (exec func([]any) error, done func(), err error) {
+	return func(args []any) error { return s.exec(query, args...) }, func() {}, nil
+}
+
 func (postgres) serialize(s session, key int64) error {
 	return s.exec("SELECT pg_advisory_xact_lock(?)", key)
 }

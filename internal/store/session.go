@@ -20,6 +20,7 @@ type session struct {
 	conn interface {
 		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+		PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
 	}
 	dialect dialect
 }
@@ -176,11 +177,25 @@ func owner(user string) int64 { return int64(binary.BigEndian.Uint64(digest(user
 
 // insert adds rows to a table, given with its columns, many in each statement.
 func (s session) insert(table string, rows [][]any, onConflict string) error {
-	for some := range slices.Chunk(rows, 64) {
-		row := ",(?" + strings.Repeat(",?", len(some[0])-1) + ")"
-		if err := s.exec("INSERT INTO "+table+" VALUES "+strings.Repeat(row, len(some))[1:]+" "+onConflict, slices.Concat(some...)...); err != nil {
+	const perStatement = 16
+	query := func(rows [][]any) string {
+		row := ",(?" + strings.Repeat(",?", len(rows[0])-1) + ")"
+		return "INSERT INTO " + table + " VALUES " + strings.Repeat(row, len(rows))[1:] + " " + onConflict
+	}
+	if len(rows) >= perStatement {
+		full, done, err := s.dialect.prepare(s, query(rows[:perStatement]))
+		if err != nil {
 			return err
 		}
+		defer done()
+		for ; len(rows) >= perStatement; rows = rows[perStatement:] {
+			if err := full(slices.Concat(rows[:perStatement]...)); err != nil {
+				return err
+			}
+		}
 	}
-	return nil
+	if len(rows) == 0 {
+		return nil
+	}
+	return s.exec(query(rows), slices.Concat(rows...)...)
 }

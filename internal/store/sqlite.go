@@ -22,8 +22,9 @@ import (
 const (
 	sqliteFile = "sandmesh.db"
 	// Immediate transactions wait for their turn; deferred ones fail if another process wrote first.
-	sqliteSettings = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=synchronous(full)&_pragma=foreign_keys(on)&_pragma=journal_size_limit(16777216)"
-	lockSettings   = "_txlock=immediate&_pragma=busy_timeout(300000)"
+	sqliteSettings = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=synchronous(full)&_pragma=foreign_keys(on)" +
+		"&_pragma=temp_store(memory)&_pragma=journal_size_limit(16777216)"
+	lockSettings = "_txlock=immediate&_pragma=busy_timeout(300000)"
 )
 
 type sqlite struct{ path string }
@@ -71,6 +72,14 @@ func (sqlite) rewrite(query string) string {
 
 func (sqlite) begin(ctx context.Context, conn *sql.Conn) (*sql.Tx, error) {
 	return conn.BeginTx(ctx, nil)
+}
+
+func (sqlite) prepare(s session, query string) (exec func([]any) error, done func(), err error) {
+	statement, err := s.conn.PrepareContext(s.ctx, query)
+	return func(args []any) error {
+		_, err := statement.ExecContext(s.ctx, encode(args)...)
+		return err
+	}, func() { _ = statement.Close() }, err
 }
 
 // serialize has nothing to do: SQLite has one writer at a time.
