@@ -37,7 +37,7 @@ func codeOf(failure *backend.Error) string {
 
 // Fail makes a result of a denial, a rate limit or an unknown id. Any other failure stays one.
 func (r Request) Fail(failure *backend.Error) (backend.Result, *backend.Error) {
-	cause := markup.Clean(failure.Message).Line(reasonBytes)
+	cause := markup.Label(failure.Message).Line(reasonBytes)
 	reason := ""
 	if cause != "" {
 		reason = "(" + cause + ")"

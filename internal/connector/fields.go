@@ -65,12 +65,19 @@ func (f fields) id() string { return scalar(f.first("id", "url", "path")) }
 func (f fields) item() Item {
 	return Item{
 		ID:      f.id(),
-		Title:   markup.Clean(name(f.first("title", "name"), ", ")),
-		Author:  markup.Clean(name(f["author"], ", ")),
-		Path:    markup.Clean(name(f["path"], "/")),
+		Title:   f.label(name(f.first("title", "name"), ", ")),
+		Author:  f.label(name(f["author"], ", ")),
+		Path:    f.label(name(f["path"], "/")),
 		URL:     f.first("url", "link").Str,
 		Updated: timeOf(f.first("updated_at", "updatedAt")),
 	}
+}
+
+func (f fields) label(text string) markup.Text {
+	if f["format"].Str == "html" {
+		text = "<div>" + text + "</div>"
+	}
+	return markup.Label(text)
 }
 
 // text cleans the first of these fields that has a value. Lines may come as a list; other data is shown as JSON.

@@ -18,6 +18,7 @@ type Text string
 var (
 	wholePage    = regexp.MustCompile(`(?i)\A\s*<(?:\?xml|!doctype|html|head|body)\b`)
 	markdownLine = regexp.MustCompile("\n(?:```|~~~|\n#{1,6} )")
+	headingMarks = regexp.MustCompile(`\A#{1,6} `)
 	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\f", "\n", "\v", "\n")
 )
 
@@ -27,6 +28,14 @@ func Clean(text string) Text {
 		return FromHTML(text).Text
 	}
 	return FromMarkdown(text)
+}
+
+// Label is [Clean] for a title or a message, which is no heading even if its HTML is one.
+func Label(text string) Text {
+	if !looksLikeHTML(text) {
+		return FromMarkdown(text)
+	}
+	return Text(headingMarks.ReplaceAllString(string(FromHTML(text).Text), ""))
 }
 
 // looksLikeHTML decides only whether line breaks in the source count. Tags go either way.
