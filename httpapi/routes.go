@@ -19,7 +19,7 @@ const bodyTimeout = 30 * time.Second
 
 // decodeBody ignores Content-Type, so that a plain curl -d works.
 func (a *api) decodeBody(w http.ResponseWriter, r *http.Request, target any) *gateway.Refusal {
-	limit := a.Gateway.Limits().Request
+	limit := a.Gateway.Rights(callerOf(r)).Limits(a.Gateway.Limits()).Request
 	tooLarge := func() *gateway.Refusal {
 		return gateway.Refuse(gateway.TooLarge, "the request body is larger than the limit of %d bytes: send less, or raise limits.request", limit)
 	}

@@ -172,7 +172,7 @@ func (a *app) announce(address *net.TCPAddr, stdio bool) {
 		request = url + `/execute -d '{"code": "const { hits } = await toolmesh.manual_search({ query: \"fuel\" }); return hits.map(h => h.title)"}'`
 	}
 	if cfg.Auth != nil {
-		request += ` -H "Authorization: Bearer $SANDMESH_API_KEY"`
+		request += ` -H "Authorization: Bearer $TOKEN"`
 	}
 	fmt.Printf("Sandmesh is serving on %s\nMCP clients connect to %s/mcp\nTry it:\n\n  curl %s\n\n", url, a.baseURL(), request)
 }

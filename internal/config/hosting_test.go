@@ -146,6 +146,7 @@ func TestKeyFromTheEnvironment(t *testing.T) {
 			want := &Auth{Keys: []Key{{User: "default", Roles: []string{"default"}, SHA256: sha256.Sum256([]byte("one"))}}}
 			equal(t, mustLoad(t, "").Auth, want)
 			equal(t, load(t, "backends: []").Auth, want)
+			contains(t, fmt.Sprint(load(t, "roles: {}").Warnings), "that key has no tools")
 			equal(t, len(load(t, "auth: {keys: [{user: ci, sha256: "+hashOf("two")+"}]}").Auth.Keys), 2)
 		})
 	}

@@ -46,8 +46,12 @@ func CheckUserName(name string) error {
 	return nil
 }
 
+func (r *reader) keyVariable() string {
+	return cmp.Or(strings.TrimSpace(r.variable("SANDMESH_API_KEY")), strings.TrimSpace(r.variable("TOOLMESH_API_KEY")))
+}
+
 func (r *reader) auth(n *node, roles map[string]Role) *Auth {
-	variable := cmp.Or(strings.TrimSpace(r.variable("SANDMESH_API_KEY")), strings.TrimSpace(r.variable("TOOLMESH_API_KEY")))
+	variable := r.keyVariable()
 	if n == nil && variable == "" {
 		return nil
 	}

@@ -23,8 +23,12 @@ func (r *reader) hosting(root *node) Hosting {
 	h.TLS = r.tls(root.get("tls"))
 	h.Roles = r.roles(root.get("roles"))
 	h.Auth = r.auth(root.get("auth"), h.Roles)
-	if _, ok := h.Roles[defaultRole]; h.Roles != nil && h.Auth == nil && !ok {
+	switch _, defined := h.Roles[defaultRole]; {
+	case h.Roles == nil, defined:
+	case h.Auth == nil:
 		r.warn(root.get("roles"), `without "auth" every caller has the role %q, which is not defined, so nobody has tools`, defaultRole)
+	case r.keyVariable() != "":
+		r.warn(root.get("roles"), `SANDMESH_API_KEY gives the role %q, which is not defined, so that key has no tools`, defaultRole)
 	}
 	r.audit(root.get("audit"), &h.Audit)
 
