@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/sandmesh/sandmesh/internal/mockmcp"
 	"github.com/sandmesh/sandmesh/internal/testenv"
 )
 
@@ -47,7 +48,7 @@ type guardRow struct {
 	// path defaults to the operation's own.
 	path, body string
 	headers    []string
-	// open says that the status is the same without a valid token.
+	// open says that those without a valid token get status too.
 	open   bool
 	status int
 	// byRole holds the statuses that differ. The role "" is that of a user who has none.
@@ -67,8 +68,10 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 		keys = append(keys, keyEntry("user-"+role, role))
 	}
 	wiki := filepath.Dir(writeFile(t, filepath.Join(t.TempDir(), "page.md"), "# Page\n\nText."))
+	crm := mockmcp.Stdio(t, mockmcp.Options{}).Spec
 	s := serve(t, configFile(t, object{
-		"roles": roles, "backends": []object{{"name": "wiki", "path": wiki}}, "publish": []object{{"origin": site, "tools": []string{"wiki/search"}}},
+		"roles": roles, "backends": []object{{"name": "wiki", "path": wiki}, entry(crm, "name", "crm", "per_user", true, "credential_env", object{"TOKEN": "crm"})},
+"publish": []object{{"origin": site, "tools": []string{"wiki/search"}}},
 		"auth": object{"keys": keys, "oidc": object{"issuer": provider.Issuer, "audience": "sandmesh", "scopes": []string{"tools"}, "roles_claim": "groups"}},
 	}))
 
@@ -132,6 +135,13 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 		"DELETE /connectors/{name}/mcp":   {path: "/connectors/wiki/mcp", headers: mcp, status: 404, byRole: withTools(405)},
 		"GET /connectors/{name}/document": {path: "/connectors/wiki/document?id=page.md", status: 404, byRole: withTools(200)},
 
+		"GET /credentials": {status: 200},
+		"PUT /credentials/{backend}": {path: "/credentials/crm", body: `{"secret": "a user's own"}`, status: 404, byRole: withTools(204)},
+		"DELETE /credentials/{backend}": {path: "/credentials/crm", status: 404, byRole: withTools(204)},
+		"POST /connect/{backend}": {path: "/connect/wiki", status: 404, byRole: withTools(403)},
+		"GET /connect/{backend}": {path: "/connect/crm", open: true, status: 302, byRole: map[string]int{"": 404, "approver": 404, "auditor": 404, "admin": 404}},
+		"GET /connect/{backend}/callback": {path: "/connect/crm/callback?state=a&code=b", open: true, status: 400},
+
 		"GET /health":       {open: true, status: 200},
 		"GET /ready":        {open: true, status: 200},
 		"GET /openapi.json": {open: true, status: 200},
@@ -159,7 +169,7 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 			request := strings.ToUpper(method) + " " + cmp.Or(row.path, path)
 			for name, from := range senders {
 				want := cmp.Or(from.refusal, row.byRole[from.role], row.status)
-				if row.open {
+				if row.open && from.refusal != 0 {
 					want = row.status
 				}
 				answer := s.request(request, row.body, append([]string{"Authorization", from.authorization}, row.headers...)...)

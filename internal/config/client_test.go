@@ -62,7 +62,7 @@ func TestClaudeCodeProjects(t *testing.T) {
 
 func TestClientKeys(t *testing.T) {
 	config := load(t, `{"mcpServers": {
-		"streams": {"type": "streamable-http", "serverUrl": "https://h/mcp", "oauth": {"clientId": "a"}, "futureKey": 1},
+		"streams": {"type": "streamable-http", "serverUrl": "https://h/mcp", "headersHelper": "a", "futureKey": 1},
 		"legacy": {"type": "sse", "url": "https://h/events", "includeTools": ["a"], "disabledTools": []},
 		"sandboxed": {"command": "x", "sandboxEnabled": true},
 		"denied": {"command": "x", "disabledTools": ["rm"]},
@@ -78,7 +78,7 @@ func TestClientKeys(t *testing.T) {
 	contains(t, b[2].Refused, "sandboxEnabled")
 	contains(t, b[3].Refused, "disabledTools")
 	contains(t, b[4].Refused, `transport "ws"`)
-	contains(t, strings.Join(config.Warnings, "\n"), `"oauth" is unsupported`, `"futureKey" is not a key`)
+	contains(t, strings.Join(config.Warnings, "\n"), `"headersHelper" is unsupported`, `"futureKey" is not a key`)
 }
 
 func TestFlawedClientEntrySparesTheOthers(t *testing.T) {

@@ -131,7 +131,7 @@ func TestImportLetsTheClientResolveItsOwnReferences(t *testing.T) {
 func TestImportLeavesWhatOnlyTheClientCanRun(t *testing.T) {
 	imported, config := importAndLoad(t, write(t, filepath.Join(t.TempDir(), "mcp.json"), `{"mcpServers": {
 		"on": {"command": "x"}, "off": {"command": "x", "disabled": true}, "self": {"command": "sandmesh"},
-		"boxed": {"command": "x", "sandboxEnabled": true}, "socket": {"type": "ws", "url": "wss://h"}, "login": {"url": "https://h", "oauth": {"a": "b"}}}}`))
+		"boxed": {"command": "x", "sandboxEnabled": true}, "socket": {"type": "ws", "url": "wss://h"}, "login": {"url": "https://h", "headersHelper": "a"}}}`))
 	equal(t, names(config), []string{"on"})
 	contains(t, imported.YAML, "disabled: true")
 	contains(t, imported.ClientEntry, `"mcpServers"`)
