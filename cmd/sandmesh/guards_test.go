@@ -8,12 +8,16 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"io"
+	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+	"github.com/tidwall/gjson"
 
 	"github.com/sandmesh/sandmesh/internal/mockmcp"
 	"github.com/sandmesh/sandmesh/internal/testenv"
@@ -55,6 +59,21 @@ type guardRow struct {
 	byRole map[string]int
 }
 
+// send follows no redirect.
+func (row guardRow) send(s *server, method string, headers ...string) response {
+	request, _ := http.NewRequest(strings.ToUpper(method), s.url+row.path, strings.NewReader(row.body))
+	for header := range slices.Chunk(append(headers, row.headers...), 2) {
+		request.Header.Set(header[0], header[1])
+	}
+	answer, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	defer answer.Body.Close()
+	text, _ := io.ReadAll(answer.Body)
+	return response{gjson.ParseBytes(text), answer.StatusCode, answer.Header}
+}
+
 func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 	t.Parallel()
 	const site = "https://www.example.com"
@@ -71,8 +90,8 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 	crm := mockmcp.Stdio(t, mockmcp.Options{}).Spec
 	s := serve(t, configFile(t, object{
 		"roles": roles, "backends": []object{{"name": "wiki", "path": wiki}, entry(crm, "name", "crm", "per_user", true, "credential_env", object{"TOKEN": "crm"})},
-"publish": []object{{"origin": site, "tools": []string{"wiki/search"}}},
-		"auth": object{"keys": keys, "oidc": object{"issuer": provider.Issuer, "audience": "sandmesh", "scopes": []string{"tools"}, "roles_claim": "groups"}},
+		"publish": []object{{"origin": site, "tools": []string{"wiki/search"}}},
+		"auth":    object{"keys": keys, "oidc": object{"issuer": provider.Issuer, "audience": "sandmesh", "scopes": []string{"tools"}, "roles_claim": "groups"}},
 	}))
 
 	type sender struct {
@@ -135,12 +154,12 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 		"DELETE /connectors/{name}/mcp":   {path: "/connectors/wiki/mcp", headers: mcp, status: 404, byRole: withTools(405)},
 		"GET /connectors/{name}/document": {path: "/connectors/wiki/document?id=page.md", status: 404, byRole: withTools(200)},
 
-		"GET /credentials": {status: 200},
-		"PUT /credentials/{backend}": {path: "/credentials/crm", body: `{"secret": "a user's own"}`, status: 404, byRole: withTools(204)},
-		"DELETE /credentials/{backend}": {path: "/credentials/crm", status: 404, byRole: withTools(204)},
-		"POST /connect/{backend}": {path: "/connect/wiki", status: 404, byRole: withTools(403)},
-		"GET /connect/{backend}": {path: "/connect/crm", open: true, status: 302, byRole: map[string]int{"": 404, "approver": 404, "auditor": 404, "admin": 404}},
-		"GET /connect/{backend}/callback": {path: "/connect/crm/callback?state=a&code=b", open: true, status: 400},
+		"GET /credentials":                {status: 200},
+		"PUT /credentials/{backend}":      {path: "/credentials/crm", body: `{"secret": "a user's own"}`, status: 404, byRole: withTools(204)},
+		"DELETE /credentials/{backend}":   {path: "/credentials/crm", status: 404, byRole: withTools(204)},
+		"POST /connect/{backend}":         {path: "/connect/wiki", status: 404, byRole: map[string]int{"reader": 403, "held": 403, "admin": 400}},
+		"GET /connect/{backend}":          {path: "/connect/crm", open: true, status: 302, byRole: map[string]int{"": 404, "approver": 404, "auditor": 404, "admin": 404}},
+		"GET /connect/{backend}/callback": {path: "/connect/crm/callback?state=a&code=b", open: true, status: 404},
 
 		"GET /health":       {open: true, status: 200},
 		"GET /ready":        {open: true, status: 200},
@@ -166,13 +185,13 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 				t.Errorf("%s has no row", operation)
 				continue
 			}
-			request := strings.ToUpper(method) + " " + cmp.Or(row.path, path)
+			row.path = cmp.Or(row.path, path)
 			for name, from := range senders {
 				want := cmp.Or(from.refusal, row.byRole[from.role], row.status)
 				if row.open && from.refusal != 0 {
 					want = row.status
 				}
-				answer := s.request(request, row.body, append([]string{"Authorization", from.authorization}, row.headers...)...)
+				answer := row.send(s, method, "Authorization", from.authorization)
 				challenged := strings.HasPrefix(answer.header.Get("WWW-Authenticate"), "Bearer ")
 				if answer.status != want || challenged != (from.refusal != 0 && !row.open) {
 					t.Errorf("%s from %s: got %d %.200s, want %d; challenged: %v", operation, name, answer.status, answer.Raw, want, challenged)
@@ -180,7 +199,7 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 					t.Errorf("%s from %s: %v", operation, name, err)
 				}
 			}
-			if foreign := append(withKeyOf("user-admin"), fromSite...); !row.open && s.request(request, row.body, foreign...).status != 403 {
+			if !row.open && row.send(s, method, append(withKeyOf("user-admin"), fromSite...)...).status != 403 {
 				t.Errorf("%s is open to another origin", operation)
 			}
 		}

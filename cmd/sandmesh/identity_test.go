@@ -193,3 +193,17 @@ func TestRunsArePrivate(t *testing.T) {
 		}
 	}
 }
+
+func TestRunsWhileTheStoreIsDown(t *testing.T) {
+	database := testenv.StartPostgres(t)
+	t.Setenv("SANDMESH_SEAL_KEYS", strings.Repeat("5e", 32))
+	s := serve(t, configFile(t, object{"store": database.URL, "auth": object{"keys": []object{keyEntry("ci")}}}))
+	get := func(path string) response { return s.request("GET "+path, "", withKeyOf("ci")...) }
+	wantContains(t, get("/runs/%00%FF").Raw, `"status":404`)
+	database.Stop()
+	wantContains(t, get("/runs").Raw, `"status":503`, "store_unavailable")
+	wantContains(t, get("/runs/any").Raw, `"status":503`, "store_unavailable")
+	wantContains(t, get("/ready").Raw+get("/me").Raw, `"ready"`, `"user":"ci"`)
+	database.Start()
+	mockmcp.Eventually(t, "runs to be listed again", func() bool { return get("/runs").Get("runs").Raw == "[]" })
+}
