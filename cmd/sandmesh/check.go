@@ -1,75 +1,155 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/catalog"
+	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/lint"
 	"github.com/sandmesh/sandmesh/internal/publish"
 )
+
+type checkFlags struct {
+	asJSON, strict, all bool
+	backend, questions  string
+	skip                []string
+	top                 int
+}
 
 type checkReport struct {
 	Config   string           `json:"config"`
 	Backends []catalog.Status `json:"backends"`
 	Warnings []string         `json:"warnings,omitempty"`
+	Notes    []string         `json:"notes,omitempty"`
+	Findings []lint.Finding   `json:"findings"`
+	Recall   *lint.Recall     `json:"questions,omitempty"`
+
+	idleRights bool
 }
 
 func checkCommand(global *globalFlags) *cobra.Command {
-	var asJSON bool
+	var flags checkFlags
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Check the configuration, load every backend and report faults",
-		Long:  "Check the configuration, load every backend and report faults. The exit status is 1 if the configuration is invalid or a backend failed.",
-		Args:  cobra.NoArgs,
+		Short: "Check the configuration, load every backend, and lint its tools",
+		Long: "Check the configuration, load every backend, and lint its tools for use by a model.\n" +
+			"The exit status is 1 if the configuration is invalid, a backend failed, or discovery missed one of the questions.",
+		Example: "  sandmesh check --backend github\n  sandmesh check --strict --skip unbounded_list --questions questions.yaml",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			questions, err := flags.read(cmd)
+			if err != nil {
+				return err
+			}
 			a, err := global.startLoaded(cmd.Context(), false)
 			if err != nil {
 				return err
 			}
 			defer a.close()
-			report := checkReport{a.config.Path, append([]catalog.Status{}, a.Backends(caller.Caller{})...), slices.Concat(a.config.Warnings, publish.Problems(a.Gateway))}
-			if asJSON {
+			if flags.backend != "" && !slices.ContainsFunc(a.config.Backends, func(b config.Backend) bool { return b.Name == flags.backend }) {
+				return fmt.Errorf("there is no backend %q; sandmesh check without --backend lists them", flags.backend)
+			}
+			report := a.check(flags, questions)
+			if flags.asJSON {
 				printJSON(report)
 			} else {
-				report.print()
+				fmt.Print(printable(report.text(flags.all || flags.backend != "")))
 			}
-			if slices.ContainsFunc(report.Backends, func(s catalog.Status) bool { return s.State != backend.Ready }) {
+			if report.fails(flags.strict) {
 				return errReported
 			}
 			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	set := cmd.Flags()
+	set.BoolVar(&flags.asJSON, "json", false, "print JSON, with every finding")
+	set.BoolVar(&flags.all, "all", false, "print every finding and miss, not just the first few")
+	set.StringVar(&flags.backend, "backend", "", "print every finding of the backend with this `NAME`, and no others")
+	set.BoolVar(&flags.strict, "strict", false, "also fail on a finding, and on a role's pattern or a published tool that has no effect")
+	set.StringSliceVar(&flags.skip, "skip", nil, "leave out these `RULES`: "+strings.Join(ruleNames(), ", "))
+	set.StringVar(&flags.questions, "questions", "", "`FILE` of questions and expected tools to put to discovery: YAML, JSON, JSON lines or CSV")
+	set.IntVar(&flags.top, "top", 5, "a question is a hit if an expected tool is among the first `N`")
 	return cmd
 }
 
-func (r checkReport) print() {
-	fmt.Printf("Configuration: %s\n\n", cmp.Or(r.Config, "none, so only the manual is served"))
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "BACKEND\tTRANSPORT\tSTATE\tTOOLS")
-	var notes []string
-	for _, status := range r.Backends {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\n", printable(status.Name), status.Transport, status.State, status.Tools)
-		if status.Error != "" {
-			notes = append(notes, fmt.Sprintf("error: %s: %s", status.Name, status.Error))
+func ruleNames() (names []string) {
+	for _, rule := range lint.Rules() {
+		names = append(names, string(rule))
+	}
+	return names
+}
+
+// read finds the faults in the flags before any backend is started.
+func (f checkFlags) read(cmd *cobra.Command) ([]lint.Question, error) {
+	for _, name := range f.skip {
+		if !slices.Contains(ruleNames(), name) {
+			return nil, fmt.Errorf("--skip has %q, want any of %s", name, strings.Join(ruleNames(), ", "))
 		}
-		for _, warning := range status.Warnings {
-			notes = append(notes, fmt.Sprintf("warning: %s: %s", status.Name, warning))
+	}
+	if f.top < 1 || f.top > lint.Depth {
+		return nil, fmt.Errorf("--top is %d, want 1 to %d", f.top, lint.Depth)
+	}
+	if !cmd.Flags().Changed("questions") {
+		return nil, nil
+	}
+	return lint.ReadQuestions(f.questions)
+}
+
+func (a *app) check(flags checkFlags, questions []lint.Question) checkReport {
+	tools := a.Catalog()
+	report := checkReport{Config: a.config.Path, Backends: append([]catalog.Status{}, a.Backends(caller.Caller{})...)}
+	var unlisted, programs []string
+	for _, status := range report.Backends {
+		if status.State != backend.Ready {
+			unlisted = append(unlisted, status.Name)
+		}
+		if status.State == backend.SignIn {
+			report.Notes = append(report.Notes, signInNote(status))
+		}
+		if status.Transport == config.Stdio {
+			programs = append(programs, status.Name)
 		}
 	}
-	_ = table.Flush() // like fmt.Print, it has nowhere to report to
-	for _, warning := range r.Warnings {
-		notes = append(notes, "warning: "+warning)
+	idleRights := slices.Concat(lint.Roles(a.config.Roles, tools, unlisted), publish.Problems(a.Gateway))
+	report.Warnings, report.idleRights = slices.Concat(a.config.Warnings, idleRights), len(idleRights) > 0
+	if len(programs) > 0 {
+		text := fmt.Sprintf("stdio backends (%s) run with Sandmesh's own privileges, outside the sandbox, and can read all that it can. "+
+			"When you host Sandmesh for others, put each in its own container behind HTTP.", firstFew(programs))
+		if a.config.Auth != nil {
+			report.Warnings = append(report.Warnings, text)
+		} else {
+			report.Notes = append(report.Notes, text)
+		}
 	}
-	if len(notes) > 0 {
-		fmt.Printf("\n%s\n", printable(strings.Join(notes, "\n")))
+	report.Findings = slices.DeleteFunc(lint.Tools(tools, a.config.Backends), func(finding lint.Finding) bool {
+		return slices.Contains(flags.skip, string(finding.Rule)) || flags.backend != "" && finding.Backend != flags.backend
+	})
+	if questions != nil {
+		report.Recall = lint.Ask(tools, questions, flags.top)
 	}
+	return report
+}
+
+func signInNote(status catalog.Status) string {
+	note := status.Name + " shows its tools once somebody has signed in"
+	if status.Error != "" {
+		note += ": " + status.Error
+	}
+	// The cause often says what to run.
+	if !strings.Contains(status.Error, "sandmesh ") {
+		note += "; run: sandmesh login " + status.Name
+	}
+	return note
+}
+
+func (r checkReport) fails(strict bool) bool {
+	return slices.ContainsFunc(r.Backends, func(s catalog.Status) bool { return s.State != backend.Ready && s.State != backend.SignIn }) ||
+		r.Recall != nil && !r.Recall.Passed() ||
+		strict && (len(r.Findings) > 0 || r.idleRights)
 }
