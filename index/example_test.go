@@ -36,3 +36,22 @@ func Example() {
 	// }
 	// // 1 matched, 1 shown, of 2 tools. Refine with query, pattern or backend.
 }
+
+// One index serves callers with different rights. A tool that a view hides is in no result.
+func ExampleView() {
+	ix, err := index.Build([]index.Tool{
+		{Backend: "wiki", Tool: "get-page", Description: "Read a page.", Access: index.Read},
+		{Backend: "wiki", Tool: "delete-page", Description: "Delete a page.", Access: index.Dangerous},
+	}, index.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	reader := index.View{Allow: func(tool *index.Tool) bool { return tool.Access == index.Read }}
+	for _, view := range []index.View{{}, reader} {
+		_, exists := ix.Lookup("wiki_delete_page", view)
+		fmt.Println(ix.Search("delete a page", 1, view)[0].Name, exists)
+	}
+	// Output:
+	// wiki_delete_page true
+	// wiki_get_page false
+}
