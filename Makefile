@@ -5,8 +5,10 @@ GOLANGCI := .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 ENGINE := qjs-wasm/engine/quickjs.wasm
 NODE_MODULES := node_modules/.package-lock.json
 FUZZ_TIME ?= 3m
+PREFIX ?= $(HOME)/.local
+TSCONFIGS = $(shell find . \( -name node_modules -o -name '.?*' -o -path ./dist \) -prune -o -name tsconfig.json -print | sort)
 
-.PHONY: run build engine test lint bench soak fuzz clean
+.PHONY: run build install dist dist-check engine test lint bench soak fuzz clean
 
 # Pass flags as in: make run ARGS='--config mcp.json'
 run: build
@@ -14,6 +16,19 @@ run: build
 
 build: $(ENGINE)
 	CGO_ENABLED=0 go build -trimpath -o bin/sandmesh ./cmd/sandmesh
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/sandmesh "$(DESTDIR)$(PREFIX)/bin/sandmesh"
+
+# Narrow it as in: make dist TARGETS=linux/amd64 VERSION=v1.2.0
+dist: $(ENGINE)
+	go run ./internal/tools/dist -targets '$(TARGETS)' -version '$(VERSION)'
+
+# Tries what make dist left, and an install of the last commit.
+dist-check: $(NODE_MODULES)
+	@test -f dist/SHA256SUMS || $(MAKE) dist TARGETS="$$(go env GOHOSTOS)/$$(go env GOHOSTARCH)"
+	internal/tools/dist/check.sh
 
 engine: $(ENGINE)
 
@@ -28,7 +43,7 @@ lint: $(GOLANGCI) $(NODE_MODULES)
 	cd bench && go vet ./... && ../$(GOLANGCI) run
 	go mod tidy -diff && cd bench && go mod tidy -diff
 	npx oxlint --deny-warnings
-	npx tsc -p .
+	for project in $(TSCONFIGS); do npx tsc -p $$project || exit; done
 
 bench: $(ENGINE)
 	cd bench && go run ./sandbox && echo && go run ./discovery
@@ -41,7 +56,7 @@ fuzz:
 	go test ./internal/preflight -run '^$$' -fuzz FuzzAnalyse -fuzztime $(FUZZ_TIME) -fuzzminimizetime 1s
 
 clean:
-	rm -rf bin .tools node_modules $(ENGINE) $(dir $(ENGINE))LICENSE
+	rm -rf bin dist .tools node_modules $(ENGINE) $(dir $(ENGINE))LICENSE
 
 $(ENGINE): qjs-wasm/internal/pinned/pinned.go
 	go run ./qjs-wasm/internal/fetch $(@D)
