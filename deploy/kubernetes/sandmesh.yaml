@@ -1,0 +1,20 @@
+public_url: https://mesh.example.com
+store: ${SANDMESH_STORE}
+
+auth:
+  oidc:
+    issuer: https://id.example.com
+    audience: sandmesh
+    roles_claim: groups
+    role_map: {staff: [reader], platform: [operator]}
+
+roles:
+  reader: {allow: ["*"], access: [read]}
+  operator: {allow: ["*"], approve_access: [dangerous], approver: true, auditor: true, admin: true}
+
+# Keep this well under the container's memory limit.
+limits: {total_memory: 2GiB}
+
+# Without "backends", the manual is served. Add CREDENTIAL_CRM_TOKEN to the Secret for this one:
+# backends:
+#   - {name: crm, url: "https://crm.example.com/mcp", api_key_env: crm_token}
