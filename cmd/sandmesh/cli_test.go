@@ -18,6 +18,7 @@ func TestCommands(t *testing.T) {
 			path := []string{filepath.Dir(binary), filepath.Join(testenv.Root(), "node_modules", ".bin"), os.Getenv("PATH")}
 			env.Setenv("PATH", strings.Join(path, string(filepath.ListSeparator)))
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Setenv("SANDMESH_DATA_DIR", filepath.Join(env.WorkDir, ".data"))
 			// For the engine's cache.
 			for _, name := range []string{"HOME", "XDG_CACHE_HOME", "SANDMESH_ENGINE"} {
 				env.Setenv(name, os.Getenv(name))

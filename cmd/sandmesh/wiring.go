@@ -64,7 +64,7 @@ func (f *globalFlags) start(ctx context.Context, need needs) (*app, error) {
 	if a.stopTraces, err = telemetry.StartTraces(ctx, version(), log); err != nil {
 		return nil, err
 	}
-	if a.state, err = f.openState(ctx, a.config, log); err != nil {
+	if a.state, err = f.openStateFor(ctx, a.config, log, need.listening != ""); err != nil {
 		return nil, err
 	}
 	if need.scripts {
@@ -123,9 +123,9 @@ func (f *globalFlags) cacheDir() string {
 func (a *app) newBackend(spec config.Backend) backend.Backend {
 	switch spec.Transport {
 	case config.Folder:
-		return folder.New(spec)
+		return folder.New(spec, connector.ServedAt(a.baseURL))
 	case config.Connector:
-		return connector.New(spec)
+		return connector.New(spec, connector.ServedAt(a.baseURL))
 	case config.WebMCP:
 		return webmcp.New(spec, webmcp.Options{Logger: a.log, OwnAddresses: a.ownAddresses})
 	}

@@ -219,9 +219,9 @@ func TestSecretsAreHiddenForEveryKindOfBackend(t *testing.T) {
 
 		result, _ := s.Route("m").Backend.Call(t.Context(), backend.Call{})
 		w.want("result", fmt.Sprintf("%s %s", result.Value, result.Attachments), `{"k":"[redacted]"} [{ [redacted] [redacted]}]`)
-		f.err = &backend.Error{Code: backend.CodeForbidden, Message: "bad " + secret, HTTPStatus: 403}
+		f.err = &backend.Error{Code: backend.CodeForbidden, Message: "bad " + secret, Detail: "was " + secret, HTTPStatus: 403}
 		_, err := s.Route("m").Backend.Call(t.Context(), backend.Call{})
 		failure, _ := errors.AsType[*backend.Error](err)
-		w.want("error", *failure, "{forbidden bad [redacted] 403  0 false}")
+		w.want("error", *failure, "{forbidden bad [redacted] was [redacted] 403  0 false}")
 	})
 }

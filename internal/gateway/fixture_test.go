@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -61,6 +62,8 @@ type fake struct {
 
 	mu       sync.Mutex
 	received []string
+	// written holds the arguments of each call to write and hold.
+	written []string
 }
 
 func newFake() *fake {
@@ -103,8 +106,12 @@ func (f *fake) Call(ctx context.Context, call backend.Call) (result backend.Resu
 	f.mu.Lock()
 	if len(f.received) < 1000 {
 		f.received = append(f.received, call.Tool)
+		if call.Tool == "write" || call.Tool == "hold" {
+			f.written = append(f.written, string(call.Args))
+		}
 	}
 	f.mu.Unlock()
+	time.Sleep(time.Duration(gjson.GetBytes(call.Args, "delay_us").Int()) * time.Microsecond)
 	result.Value = call.Args
 	switch args := gjson.ParseBytes(call.Args); call.Tool {
 	case "fail":
@@ -141,7 +148,7 @@ func (f *fake) Call(ctx context.Context, call backend.Call) (result backend.Resu
 		}
 	case "script":
 		timeout := cmp.Or(time.Duration(args.Get("timeout_ms").Int())*time.Millisecond, time.Minute)
-		result.Script = &backend.Script{Body: args.Get("body").Str, Params: call.Args, Timeout: timeout, MaxCalls: 3}
+		result.Script = &backend.Script{Body: args.Get("body").Str, Params: call.Args, Timeout: timeout, MaxCalls: 3, Mapping: args.Get("mapping").Bool()}
 	case "upload":
 		file, _ := call.Attachment(args.Get("file").Str)
 		result.Value = fmt.Appendf(nil, `[%q,%d]`, file.MIMEType, len(file.Data))
@@ -155,6 +162,13 @@ func (f *fake) calls() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return strings.Join(f.received, " ")
+}
+
+// writes is sorted, since calls in parallel arrive in any order.
+func (f *fake) writes() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return strings.Join(slices.Sorted(slices.Values(f.written)), " ")
 }
 
 type fixture struct {
@@ -219,7 +233,12 @@ func startOn(t testing.TB, shared state, scripts *runtime.Runtime, m *fake, cfg 
 
 func (f *fixture) run(t testing.TB, code string) gateway.Answer {
 	t.Helper()
-	answer, refusal := f.Execute(t.Context(), caller.Caller{}, gateway.Request{Code: code})
+	return f.send(t, caller.Caller{}, gateway.Request{Code: code})
+}
+
+func (f *fixture) send(t testing.TB, who caller.Caller, request gateway.Request) gateway.Answer {
+	t.Helper()
+	answer, refusal := f.Execute(t.Context(), who, request)
 	if refusal != nil {
 		t.Errorf("refused: %v", refusal)
 	}
@@ -231,6 +250,9 @@ func outcome(answer gateway.Answer) string {
 	text := string(answer.Result)
 	if answer.Error != nil {
 		text = string(answer.Error.Code)
+	}
+	if len(answer.Approvals) > 0 {
+		text = "paused"
 	}
 	if len(answer.Calls) > 0 {
 		text += " after " + callsOf(answer)

@@ -3,6 +3,7 @@ package gateway
 import (
 	"crypto/rand"
 	"encoding/json"
+	"strconv"
 	"strings"
 	"time"
 
@@ -64,7 +65,10 @@ func (f *frame) approve(call *toolCall, args json.RawMessage) *backend.Error {
 	return onHold
 }
 
-func newID(kind string) string { return kind + "_" + strings.ToLower(rand.Text()) }
+// newID starts with the time, so that new rows stand together in the store's indexes.
+func newID(kind string) string {
+	return kind + "_" + strconv.FormatInt(time.Now().UnixMilli(), 36) + strings.ToLower(rand.Text()[:20])
+}
 
 // definition is a digest of all that gives a call of the tool its meaning.
 func (s *scope) definition(tool *index.Tool) string {
