@@ -1,0 +1,74 @@
+package policy
+
+import (
+	"testing"
+
+	"github.com/sandmesh/sandmesh/index"
+	"github.com/sandmesh/sandmesh/internal/caller"
+	"github.com/sandmesh/sandmesh/internal/config"
+)
+
+func TestPatterns(t *testing.T) {
+	for _, c := range []struct {
+		pattern, backend, tool string
+		want                   bool
+	}{
+		{"*", "github", "a/b", true},
+		{"github/*", "github", "a/b", true},
+		{"github/*", "github-chat", "send", false},
+		{"github/*", "github/chat", "send", false},
+		{"github/chat/*", "github/chat", "send", true},
+		{"git*/merge_*", "gitlab", "merge_request", true},
+		{"*/delete_*_now", "m", "delete_now", false},
+		{"*/*ab*ab", "m", "abab", true},
+		{"m/a.b", "m", "a_b", false},
+		{"m/[a]?", "m", "[a]?", true},
+		{"m/list", "m", "list_all", false},
+	} {
+		if got := anyMatches([]string{c.pattern}, c.backend, c.tool); got != c.want {
+			t.Errorf("%s on %s/%s: got %v", c.pattern, c.backend, c.tool, got)
+		}
+	}
+}
+
+func TestRolesTogether(t *testing.T) {
+	cfg := &config.Config{Publish: []config.Publication{{Origin: "https://a.example", Tools: []string{"m/get", "m/put"}}}}
+	cfg.Roles = map[string]config.Role{
+		"reader":  {Allow: []string{"*"}, Access: []string{"read"}},
+		"editor":  {Allow: []string{"m/*"}},
+		"careful": {Deny: []string{"m/get"}, DenyAccess: []string{"dangerous"}},
+		"default": {Allow: []string{"other/*"}},
+		"public":  {Allow: []string{"*"}},
+	}
+	tools := []index.Tool{
+		{Backend: "m", Tool: "get", Access: index.Read}, {Backend: "m", Tool: "put"}, {Backend: "m", Tool: "drop", Access: index.Dangerous},
+		{Backend: "other", Tool: "see", Access: index.Read}, {Backend: "other", Tool: "set", Access: index.Write},
+	}
+	user := func(roles ...string) caller.Caller { return caller.Caller{User: "u", Roles: roles} }
+	for _, c := range []struct {
+		who  caller.Caller
+		want string
+	}{
+		{user(), ""},
+		{user("undefined"), ""},
+		{user("reader"), "get see "},
+		{user("reader", "editor"), "get put drop see "},
+		{user("careful", "reader", "editor"), "put see "},
+		{caller.Caller{}, "see set "},
+		{caller.Visitor("https://a.example"), "get "},
+		{caller.Visitor("https://b.example"), ""},
+	} {
+		rights, got := For(cfg, c.who), ""
+		for _, tool := range tools {
+			if rights.Allows(&tool) {
+				got += tool.Tool + " "
+			}
+		}
+		if got != c.want || rights.Admin != c.who.IsLocal() || rights.Approver() != c.who.IsLocal() {
+			t.Errorf("%+v may use %q, want %q; rights: %+v", c.who, got, c.want, rights)
+		}
+	}
+	if rights := For(&config.Config{}, user()); !rights.Allows(&tools[2]) || rights.Admin || rights.Auditor || rights.Approver() {
+		t.Errorf("without roles a user has %+v", rights)
+	}
+}
