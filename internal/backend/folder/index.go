@@ -31,7 +31,7 @@ type searchIndex struct {
 	numbered []*entry
 	words    map[string]*word
 	// vocabulary holds the same words, for going through them quickly.
-	vocabulary []*word
+	vocabulary []sketched
 	// postings counts all postings, and dead those of replaced entries.
 	postings, dead int
 	// full says that words were left out.
@@ -51,6 +51,11 @@ type word struct {
 	text string
 	stems
 	postings []posting
+}
+
+type sketched struct {
+	sketch
+	*word
 }
 
 type posting struct {
@@ -156,7 +161,7 @@ func (x *searchIndex) put(e *entry, words map[string]counts) {
 			// The text is part of a document, which must not be kept alive.
 			text = strings.Clone(text)
 			w = &word{text: text, stems: stemsOf(text)}
-			x.words[text], x.vocabulary = w, append(x.vocabulary, w)
+			x.words[text], x.vocabulary = w, append(x.vocabulary, sketched{w.sketch(), w})
 		}
 		w.postings = append(w.postings, posting{uint32(e.number), c})
 		e.postings++
@@ -184,7 +189,7 @@ func (x *searchIndex) compact() {
 			e.number, x.numbered = len(x.numbered), append(x.numbered, e)
 		}
 	}
-	x.vocabulary = slices.DeleteFunc(x.vocabulary, func(w *word) bool {
+	x.vocabulary = slices.DeleteFunc(x.vocabulary, func(w sketched) bool {
 		w.postings = slices.DeleteFunc(w.postings, func(p posting) bool { return old[p.entry] == nil })
 		for i, p := range w.postings {
 			w.postings[i].entry = uint32(old[p.entry].number)

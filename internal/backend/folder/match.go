@@ -70,8 +70,10 @@ func (x *searchIndex) exactly(text string) []form {
 func (x *searchIndex) forms(text string) (forms []form) {
 	own := stemsOf(text)
 	compounds := len(own.german) > shortestPart && !strings.ContainsAny(text, "0123456789")
-	for _, w := range x.vocabulary {
-		switch {
+	sought := own.sketch()
+	for _, candidate := range x.vocabulary {
+		switch w := candidate.word; {
+		case !candidate.mayMatch(sought):
 		case w.text == text:
 			forms = append(forms, form{w, 1})
 		case w.english == own.english:

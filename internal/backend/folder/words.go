@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"hash/maphash"
 	"iter"
 	"strings"
 	"sync"
@@ -72,6 +73,10 @@ func fold(word string) string {
 	if word = strings.ToLower(word); utf8.RuneCountInString(word) == len(word) {
 		return word
 	}
+	// Decomposing is slow, and most German words can do without.
+	if spelled := spellUmlauts(word); utf8.RuneCountInString(spelled) == len(spelled) {
+		return spelled
+	}
 	folded := make([]byte, 0, len(word))
 	var last rune
 	for _, r := range norm.NFKD.String(word) {
@@ -88,6 +93,13 @@ func fold(word string) string {
 	return string(folded)
 }
 
+func spellUmlauts(word string) string {
+	for _, pair := range [...][2]string{{"ä", "ae"}, {"ö", "oe"}, {"ü", "ue"}, {"ß", "ss"}} {
+		word = strings.ReplaceAll(word, pair[0], pair[1])
+	}
+	return word
+}
+
 // stems are what the forms of a word have in common. A folder may mix languages, so every word has both.
 type stems struct{ english, german string }
 
@@ -98,6 +110,25 @@ func stemsOf(word string) stems {
 	english.Stem(inEnglish)
 	german.Stem(inGerman)
 	return stems{inEnglish.Current(), inGerman.Current()}
+}
+
+// sketch lets a query pass over most of the vocabulary without reading the words.
+type sketch struct {
+	// germanPairs has a bit for each pair of neighbouring bytes in the German stem.
+	germanPairs, englishHash uint64
+}
+
+func (s stems) sketch() sketch {
+	k := sketch{englishHash: maphash.String(digestSeed, s.english)}
+	for i := 1; i < len(s.german); i++ {
+		k.germanPairs |= 1 << ((uint(s.german[i-1])*11 + uint(s.german[i])) % 64)
+	}
+	return k
+}
+
+// mayMatch is false only if the word has another English stem than the one sought, and its German stem does not hold that one's.
+func (k sketch) mayMatch(sought sketch) bool {
+	return k.englishHash == sought.englishHash || k.germanPairs&sought.germanPairs == sought.germanPairs
 }
 
 var stopWords = sync.OnceValue(func() map[string]bool {

@@ -70,8 +70,11 @@ func opensHTMLBlock(text string, t tag) bool {
 	if strings.HasPrefix(text[t.start:], "<?") || words[t.name] || elements[t.name] {
 		return true
 	}
+	if t.end == 0 {
+		return false
+	}
 	rest, endsLine := strings.CutPrefix(strings.TrimLeft(text[t.end:], " \t"), "\n")
-	return t.end > 0 && endsLine && rest != "" && rest[0] != '\n'
+	return endsLine && rest != "" && rest[0] != '\n'
 }
 
 // stripper copies a text, leaving out or replacing parts.
@@ -141,10 +144,8 @@ func (s *stripper) decode(p place) int {
 
 func (s *stripper) dropElement(p place, t tag) int {
 	_, end := s.elementEnd(t)
-	// As in "the <script> element".
-	mentioned := t.bare && !startsLine(s.text, t.start) && (t.end == len(s.text) || strings.IndexByte(" \n.,;:)", s.text[t.end]) >= 0)
 	switch {
-	case mentioned && (end == 0 || end > p.blockEnd && s.closed[t.spelling] < t.start):
+	case s.standsAsWord(t) && (end == 0 || end > p.blockEnd && s.closed[t.spelling] < t.start):
 		return s.escape(p)
 	case end > 0:
 		t.end = end

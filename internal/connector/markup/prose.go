@@ -102,7 +102,7 @@ func (w walker) paragraph(b block) int {
 			unclear = !plainTarget.MatchString(text[i:min(len(text), i+maxLink)])
 			i++
 		case c == '<' || c == '&':
-			if link := autolinkAt(text, i); wary && c == '<' && (strings.Contains(link, "`") || strings.HasPrefix(rest, "?")) {
+			if wary && c == '<' && (strings.Contains(autolinkAt(text, i), "`") || strings.HasPrefix(rest, "?")) {
 				unclear = true
 			}
 			i = w.visit(place{i, escapedAt == i, b.end})
@@ -124,9 +124,6 @@ func startsLine(text string, offset int) bool {
 
 // autolinkAt returns what a renderer may take for an address in angle brackets.
 func autolinkAt(text string, i int) string {
-	if text[i] != '<' {
-		return ""
-	}
 	length := strings.IndexAny(text[i+1:], "<> \t\n")
 	if length < 0 || text[i+1+length] != '>' || !strings.ContainsAny(text[i+1:i+1+length], ":@") {
 		return ""

@@ -29,6 +29,8 @@ var (
 	words = setOf(`address area article aside audio base basefont canvas caption data details dialog dir fieldset figcaption figure footer
 		form frame header input label legend link main map mark menu menuitem meta nav object optgroup option output param picture
 		search section select source summary template time title track var video`)
+	// endless elements are usual without an end tag.
+	endless = setOf("br hr wbr p li dt dd tr td th")
 
 	addressStart = regexp.MustCompile(`^<(?:[A-Za-z][A-Za-z0-9+.-]+://|(?i:mailto|tel|urn):)`)
 )
@@ -153,6 +155,7 @@ func (ts *tags) at(i int) tag {
 		t.name, t.end = "!", ts.after(">", i)
 	case len(rest) > 2 && rest[1] == '?' && isLetter(rest[2]):
 		t.name, t.end = "!", ts.after("?>", i)
+	case len(rest) < 2 || !isLetter(rest[1]) && rest[1] != '/':
 	case addressStart.MatchString(autolinkAt(ts.text, i)):
 	default:
 		if t.closing = strings.HasPrefix(rest, "</"); t.closing {
@@ -222,10 +225,17 @@ func (ts *tags) judge(t tag) verdict {
 			return doubtful
 		}
 		return wording
+	case elements[t.name] && !endless[t.name] && !ts.isHTML && ts.standsAsWord(t):
+		return doubtful
 	case element, t.bare && elements[t.name], ts.isHTML && words[t.name]:
 		return markup
 	}
 	return wording
+}
+
+// standsAsWord holds for "the <script> element" and "SELECT * FROM <table>".
+func (ts *tags) standsAsWord(t tag) bool {
+	return t.bare && !startsLine(ts.text, t.start) && (t.end == len(ts.text) || strings.IndexByte(" \n.,;:)", ts.text[t.end]) >= 0)
 }
 
 func (ts *tags) before(t tag) byte {
