@@ -1,10 +1,26 @@
 // Package webmcp offers the tools of a web page.
+//
+// The page runs in a browser that backends share. One browser context, which no call touches, supplies
+// the tool list. Each user's calls go to a context of their own.
 package webmcp
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+
 	"go.uber.org/zap"
 
+	"github.com/sandmesh/sandmesh/index"
+	"github.com/sandmesh/sandmesh/internal/arguments"
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/backend/webmcp/devtools"
+	"github.com/sandmesh/sandmesh/internal/backend/webmcp/egress"
 	"github.com/sandmesh/sandmesh/internal/config"
 )
 
@@ -13,7 +29,159 @@ type Options struct {
 	Logger *zap.Logger
 	// OwnAddresses returns each "host:port" under which Sandmesh itself can be reached. The host may be unspecified.
 	OwnAddresses func() []string
+	// PublicURL is Sandmesh's public address, if it has one. The published routes lie below its path.
+	PublicURL string
+
+	network egress.Network
 }
 
-// New returns the backend for an entry of transport webmcp.
-func New(config.Backend, Options) backend.Backend { return nil }
+type site struct {
+	spec      config.Backend
+	log       *zap.Logger
+	policy    *egress.Policy
+	browser   *sharedBrowser
+	sessions  sessions
+	arguments *arguments.Checker
+
+	// changed says that the tool list may have changed.
+	changed chan struct{}
+	// listed is what the listing context found.
+	listed   atomic.Pointer[toolSet]
+	localTab atomic.Pointer[tab]
+}
+
+// New returns the backend for an entry of transport webmcp. Nothing starts before its Run is called.
+func New(spec config.Backend, opts Options) backend.Backend {
+	opts.network.Own = opts.OwnAddresses
+	if public, err := url.Parse(opts.PublicURL); err == nil {
+		opts.network.Prefix = strings.TrimRight(public.EscapedPath(), "/")
+	}
+	s := &site{
+		spec:      spec,
+		log:       cmp.Or(opts.Logger, zap.NewNop()).With(zap.String("backend", spec.Name)),
+		policy:    egress.NewPolicy(spec.Page.Origins, opts.network),
+		browser:   shareBrowser(spec),
+		arguments: arguments.New(),
+		changed:   make(chan struct{}, 1),
+	}
+	s.sessions = sessions{site: s, byUser: map[string]*session{}}
+	s.listed.Store(&toolSet{})
+	return s
+}
+
+func (s *site) Call(ctx context.Context, call backend.Call) (backend.Result, error) {
+	result, err := s.call(ctx, call)
+	if slices.Contains([]error{errClosed, errCrashed, errStuck, errLeft, devtools.ErrGone}, err) {
+		result, err = s.call(ctx, call) // The tab was lost before the tool was asked.
+	}
+	if err == nil {
+		return result, nil
+	}
+	if failure, ok := errors.AsType[*backend.Error](err); ok {
+		return backend.Result{}, failure
+	}
+	if ctx.Err() != nil {
+		return backend.Result{}, backend.Errorf(backend.CodeTimeout, "not sent: the page was still loading or busy; try again")
+	}
+	return backend.Result{}, &backend.Error{Code: backend.CodeUnavailable, Message: "not sent: the page could not be opened; try again later", Detail: err.Error()}
+}
+
+// call returns a [*backend.Error] for whatever happens once the tool has been asked.
+func (s *site) call(ctx context.Context, call backend.Call) (backend.Result, error) {
+	listed := s.listed.Load().find(call.Tool)
+	if listed == nil && !call.Caller.IsLocal() {
+		return backend.Result{}, backend.Errorf(backend.CodeNotFound, "the page does not offer %q any more; discover its tools again", call.Tool)
+	}
+	user, err := s.sessions.enter(call.Caller)
+	if err != nil {
+		return backend.Result{}, err
+	}
+	defer s.sessions.leave(user)
+	// The local caller's catalog follows their page, so with a single page their calls never move it.
+	if call.Caller.IsLocal() && len(s.spec.Page.Pages) == 0 {
+		listed = nil
+	}
+
+	if call.Access == index.Read {
+		result, err := s.callInPlace(ctx, user, call, listed)
+		if !errors.Is(err, errElsewhere) {
+			return result, err
+		}
+	}
+	t, release, err := user.take(ctx, exclusive)
+	if err != nil {
+		return backend.Result{}, err
+	}
+	defer release()
+	if call.Caller.IsLocal() && call.Tool == startPageTool.Tool.Tool {
+		return t.returnToStart(ctx)
+	}
+	if t.lacksHere(ctx, listed) {
+		if err := t.navigate(ctx, listed.home); err != nil {
+			return backend.Result{}, err
+		}
+	}
+	return s.callOn(ctx, t, call)
+}
+
+var errElsewhere = errors.New("the tool is on another page")
+
+// callInPlace lets a read overlap with the user's other reads, unless the page has to move for it.
+func (s *site) callInPlace(ctx context.Context, user *session, call backend.Call, listed *tool) (backend.Result, error) {
+	t, release, err := user.take(ctx, shared)
+	if err != nil {
+		return backend.Result{}, err
+	}
+	defer release()
+	if t.lacksHere(ctx, listed) {
+		return backend.Result{}, errElsewhere
+	}
+	return s.callOn(ctx, t, call)
+}
+
+// callOn compares the tool in the caller's page with the catalog's, by which the call was authorised and validated.
+func (s *site) callOn(ctx context.Context, t *tab, call backend.Call) (backend.Result, error) {
+	actual, err := t.awaitTool(ctx, call.Tool)
+	if err != nil {
+		return backend.Result{}, err
+	}
+	if s.outranks(actual, call.Access) {
+		return backend.Result{}, backend.Errorf(backend.CodeForbidden,
+			"not sent: in your page %q has the access class %s, which is higher than the catalog's; the operator can set its class under \"access\"", call.Tool, actual.class())
+	}
+	if _, err := s.arguments.Check(ctx, actual.InputSchema, call.Args); err != nil && ctx.Err() == nil {
+		return backend.Result{}, backend.Errorf(backend.CodeInvalidInput, "invalid arguments for the tool as your page has it now: %v", err)
+	}
+	if number := inexactInteger(call.Args); number != "" {
+		return backend.Result{}, backend.Errorf(backend.CodeInvalidInput, "not sent: a web page would round the integer %.40s; pass it as a string if the tool takes one", number)
+	}
+	result, err := t.invoke(ctx, actual, call.Args)
+	notes := t.takeNotes()
+	if failure, ok := errors.AsType[*backend.Error](err); ok {
+		failure.Message = strings.Join(append([]string{failure.Message}, notes...), "; ")
+	}
+	result.Warnings = append(result.Warnings, notes...)
+	if !call.Caller.IsLocal() && err == nil {
+		if names := t.newlyUnlisted(s.listed.Load()); len(names) > 0 {
+			result.Warnings = append(result.Warnings, fmt.Sprintf(
+				`your page now has tools that cannot be called because the catalog lacks them (%.300s); the operator can list their page under "pages"`, strings.Join(names, ", ")))
+		}
+	}
+	return result, err
+}
+
+// outranks is false where the operator has set the class, since the page's own then counts for nothing.
+func (s *site) outranks(actual *tool, authorised index.Access) bool {
+	if s.spec.Access["*"] != "" || s.spec.Access[actual.Tool.Tool] != "" {
+		return false
+	}
+	return ranks[actual.class()] > ranks[cmp.Or(authorised, index.Write)]
+}
+
+// signal leaves a token in a channel of capacity one.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

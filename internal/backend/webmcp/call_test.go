@@ -1,0 +1,112 @@
+package webmcp
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sandmesh/sandmesh/index"
+	"github.com/sandmesh/sandmesh/internal/config"
+)
+
+func TestToolsAndResults(t *testing.T) {
+	inBoth(t, func(f *fixture) {
+		isNative := f.site.spec.Page.DevTools == ""
+		f.want(f.run(local, `return "ModelContext" in window && document.modelContext instanceof ModelContext`), map[bool]string{true: "true", false: "false"}[isNative])
+		for name, class := range map[string]index.Access{"echo": index.Read, "wipe": index.Dangerous, "contact": index.Write, "run": ""} {
+			f.want(string(f.listed(name).Access), string(class))
+		}
+		f.want(string(f.listed("echo").InputSchema), `{"type":"object","properties":{"n":{"type":"integer"}}}`)
+		f.want(string(f.listed("older").InputSchema), `{"type":"object","required":["a"]}`)
+		f.want(gjson.GetBytes(f.listed("contact").InputSchema, "[required,properties.name.description,properties.topic.enum,properties.news.type]").Raw,
+			`[["name"],"Your name",["sales","support"],"boolean"]`)
+
+		f.want(f.call(local, "older", `{"a":[1]}`), `[1]`)
+		f.want(f.call(local, "echo", `{"n":9007199254740991}`), `{"n":9007199254740991}`)
+		f.want(f.call(local, "echo", `{"n":9007199254740993}`), `invalid_input: …would round the integer 9007199254740993…`)
+		f.want(f.call(local, "echo", `{"n":"1"}`), `invalid_input: …`)
+		f.want(gjson.Get(f.call(local, "echo", `{"s":"\"</script>\u0000\u2028é😀${x}"}`), "s").Str, "\"</script>\x00\u2028é😀${x}")
+		for _, c := range [][2]string{
+			{`return`, `null`},
+			{`return null`, `null`},
+			{`return "text"`, `"text"`},
+			{`return {b: 1, a: [true, 0.5]}`, `{"b":1,"a":[true,0.5]}`},
+			{`return '{"id": 9007199254740993}'`, `{"id":9007199254740993}`},
+			{`return {content: [{type: "text", text: '{"id":9007199254740993}'}]}`, `{"id":9007199254740993}`},
+			{`return {content: [], structuredContent: {a: 1}}`, `{"a":1}`},
+			{`return {content: [{type: "text", text: "sold out"}], isError: true}`, `tool_failed: sold out`},
+			{`return {content: "an article"}`, `{"content":"an article"}`},
+			{`return {content: [{type: "text"}], total: 1}`, `{"content":[{"type":"text"}],"total":1}`},
+			{`throw new RangeError("too far")`, `tool_failed: RangeError: too far`},
+			{`throw "plain"`, `tool_failed: plain`},
+			{`throw {reason: "no stock"}`, `tool_failed: …no stock…`},
+			{`const a = {}; a.a = a; return a`, `tool_failed: …`},
+			{`return "x".repeat(2 << 20)`, `response_too_large: …`},
+			{`return "x".repeat(13 << 20)`, `response_too_large: …`},
+			{`const frame = Object.assign(document.createElement("iframe"), {src: "/second.html"});
+				await new Promise(resolve => { frame.onload = resolve; document.body.append(frame) }); frame.remove(); return "own"`, `"own"`},
+			{`alert("hi"); return [confirm("Sure?"), prompt("Name?")]`, `[false,null] | …message "hi" | …"Sure?"…Cancel | …"Name?"…Cancel`},
+			{`const tools = await document.modelContext.getTools(); await document.modelContext.executeTool(tools.find(t => t.name == "wipe"), {}); return 1`, `1`},
+		} {
+			f.want(f.run(local, c[0]), c[1])
+		}
+
+		f.run(local, `let n = 0; const {promise, resolve} = Promise.withResolvers();
+			await add("barrier", async ({i}) => { if (++n == 8) resolve(); await promise; return i }, {annotations: {readOnlyHint: true}})`)
+		f.awaitListed("barrier", true)
+		var reads sync.WaitGroup
+		for _, digit := range strings.Split("12345678", "") {
+			reads.Go(func() { f.want(f.call(local, "barrier", `{"i":`+digit+`}`), digit) })
+		}
+		reads.Wait()
+	})
+}
+
+func TestForms(t *testing.T) {
+	inBoth(t, func(f *fixture) {
+		const values = `return [...new FormData(document.forms[0]).values()].join()`
+		f.want(f.call(local, "contact", `{"name":"A","city":"B","topic":"support","news":true}`),
+			`{"status":"awaiting_user","submitted":false,"url":"`+f.server.URL+`/","fields":{"name":"A",…}} | …a person has to submit it`)
+		f.want(f.run(local, values), `"A,B,support,on"`)
+		f.want(f.call(local, "contact", `{"name":"C"}`), `{"status":"awaiting_user"…`)
+		f.want(f.run(local, values), `"C,Springfield,sales"`)
+		f.want(f.call(local, "contact", `{"name":"D","unknown":1}`), `…unknown…`)
+		f.want(f.run(local, values), `"C,Springfield,sales"`)
+
+		f.want(f.call(local, "find", `{"q":"first","n":2}`), `{"agent":true,"q":"first","email":"","n":"2"}`)
+		f.want(f.call(local, "find", `{"email":"no address"}`), `tool_failed: …email…`)
+		f.want(f.call(local, "find", `{"n":3}`), `{"agent":true,"q":"","email":"","n":"3"}`)
+
+		want := `{"status":"navigated","url":"…/second.html?item=tea","data":[{"@type":"Order"}]}`
+		if f.site.spec.Page.DevTools != "" {
+			want = `{"submitted":true}`
+		}
+		f.want(f.call(local, "order", `{"item":"tea"}`), want)
+		f.want(f.run(local, `return location.search`), `"?item=tea"`)
+		if slices.Contains(f.server.requests(), "POST /submitted") {
+			f.Error("the contact form was submitted")
+		}
+	})
+}
+
+func TestAcceptedDialogs(t *testing.T) {
+	f := open(t, func(spec *config.Backend, _ *Options, _ *server) { spec.Page.AcceptDialogs = true })
+	f.want(f.run(local, `return [confirm("Sure?"), prompt("Name?", "x")]`), `[true,"x"] | …OK | …OK`)
+}
+
+func TestObjectSchema(t *testing.T) {
+	for given, want := range map[string]string{
+		``:                                      `{"type":"object"}`,
+		`[1]`:                                   `{"type":"object"}`,
+		`"not JSON"`:                            `{"type":"object"}`,
+		`"{\"required\":[\"a\"]}"`:              `{"type":"object","required":["a"]}`,
+		`{"z":9007199254740993,"type":"array"}`: `{"type":"object","z":9007199254740993}`,
+	} {
+		if got := string(objectSchema(gjson.Parse(given))); got != want {
+			t.Errorf("%s: got %s, want %s", given, got, want)
+		}
+	}
+}

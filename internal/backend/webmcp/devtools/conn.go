@@ -1,0 +1,238 @@
+// Package devtools starts or reaches a browser, and speaks the Chrome DevTools Protocol to it.
+//
+// It stands in for chromedp, which hands each kind of event to a channel of its own and reads messages
+// of any size. A tool list is right only if events keep their order, and a page decides how large they are.
+package devtools
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sandmesh/sandmesh/internal/jsontext"
+)
+
+var (
+	// ErrGone says that the browser has exited or the connection to it has broken.
+	ErrGone = errors.New("the browser is gone")
+	// ErrTooLarge says that the browser's reply was dropped for its size.
+	ErrTooLarge = errors.New("the browser's reply is too large")
+)
+
+// The codes of a [Refusal] that callers tell apart.
+const (
+	UnknownMethod = -32601
+	InvalidParams = -32602
+)
+
+// Refusal is the browser's error for a command.
+type Refusal struct {
+	Code    int
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Params are a command's parameters.
+type Params = map[string]any
+
+// Event is a message that no command asked for.
+type Event struct {
+	Method string
+	Params gjson.Result
+	// Cut says that the event was too large, and Params holds only its first fields.
+	Cut bool
+}
+
+// transport carries whole messages. One goroutine reads and one writes.
+type transport interface {
+	read(into *message) error
+	write(data []byte) error
+	close()
+}
+
+// keptOfLarge is how much is kept of each end of a message that passes the limit. The ends say what it answers.
+const keptOfLarge = 1 << 10
+
+// message collects one incoming message in bounded memory.
+type message struct {
+	limit      int
+	data, tail []byte
+}
+
+func (m *message) Write(p []byte) (int, error) {
+	if m.tail != nil {
+		m.tail = append(m.tail[max(0, len(m.tail)-keptOfLarge):], p...)
+	} else if m.data = append(m.data, p...); len(m.data) > m.limit {
+		m.data, m.tail = append([]byte{}, m.data[:keptOfLarge]...), append([]byte{}, m.data[len(m.data)-keptOfLarge:]...)
+	}
+	return len(p), nil
+}
+
+var lastSession = regexp.MustCompile(`"sessionId":"(\w+)"}$`)
+
+type reply struct {
+	result gjson.Result
+	err    error
+}
+
+// Conn is a connection to one browser. It is safe for concurrent use.
+type Conn struct {
+	// LocalIP and PeerIP are the two ends of the connection, both loopback for a browser that [Launch] started.
+	LocalIP, PeerIP string
+
+	transport transport
+	outbox    chan []byte
+	alive     context.Context
+	end       context.CancelFunc
+	workers   sync.WaitGroup
+
+	mu       sync.Mutex
+	lastID   int64
+	waiting  map[int64]chan reply
+	handlers map[string]func(Event)
+}
+
+func newConn(t transport, maxMessage int) *Conn {
+	c := &Conn{
+		LocalIP: "127.0.0.1", PeerIP: "127.0.0.1",
+		transport: t, outbox: make(chan []byte), waiting: map[int64]chan reply{}, handlers: map[string]func(Event){},
+	}
+	c.alive, c.end = context.WithCancel(context.Background())
+	c.workers.Go(func() { c.readAll(max(maxMessage, keptOfLarge)) })
+	c.workers.Go(c.writeAll)
+	c.workers.Go(func() {
+		<-c.alive.Done()
+		t.close()
+	})
+	return c
+}
+
+// Alive ends when the browser is gone.
+func (c *Conn) Alive() context.Context { return c.alive }
+
+// Close returns when the connection, and the browser if [Launch] started it, are gone.
+func (c *Conn) Close() {
+	c.end()
+	c.workers.Wait()
+}
+
+// Handle passes a session's events, in order, to handler, until stop is called. The empty session is
+// the browser's own. A handler must not block, and so cannot wait for a command.
+func (c *Conn) Handle(session string, handler func(Event)) (stop func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.handlers[session] = handler
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.handlers, session)
+	}
+}
+
+// Call sends a command and waits for its reply. All events that came before the reply have been handled by then.
+func (c *Conn) Call(ctx context.Context, session, method string, params Params) (gjson.Result, error) {
+	answer := make(chan reply, 1)
+	c.mu.Lock()
+	c.lastID++
+	id := c.lastID
+	c.waiting[id] = answer
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.waiting, id)
+	}()
+
+	command := jsontext.Marshal(struct {
+		ID      int64  `json:"id"`
+		Session string `json:"sessionId,omitempty"`
+		Method  string `json:"method"`
+		Params  Params `json:"params,omitempty"`
+	}{id, session, method, params})
+	for outbox := c.outbox; ctx.Err() == nil; {
+		select {
+		case outbox <- command:
+			outbox = nil
+		case r := <-answer:
+			return r.result, r.err
+		case <-c.alive.Done():
+			return gjson.Result{}, ErrGone
+		case <-ctx.Done():
+		}
+	}
+	return gjson.Result{}, context.Cause(ctx)
+}
+
+// Command is one step of [Conn.CallAll].
+type Command struct {
+	Method string
+	Params Params
+}
+
+// CallAll sends commands one after the other, and stops at the first that fails.
+func (c *Conn) CallAll(ctx context.Context, session string, commands []Command) error {
+	for _, command := range commands {
+		if _, err := c.Call(ctx, session, command.Method, command.Params); err != nil {
+			return fmt.Errorf("%s: %w", command.Method, err)
+		}
+	}
+	return nil
+}
+
+func (c *Conn) writeAll() {
+	defer c.end()
+	for {
+		select {
+		case <-c.alive.Done():
+			return
+		case command := <-c.outbox:
+			if c.transport.write(command) != nil {
+				return
+			}
+		}
+	}
+}
+
+func (c *Conn) readAll(limit int) {
+	defer c.end()
+	for {
+		m := &message{limit: limit}
+		if c.transport.read(m) != nil {
+			return
+		}
+		c.dispatch(m)
+	}
+}
+
+func (c *Conn) dispatch(m *message) {
+	parsed, cut := gjson.ParseBytes(m.data), m.tail != nil
+	session := parsed.Get("sessionId").Str
+	if match := lastSession.FindSubmatch(m.tail); match != nil {
+		session = string(match[1])
+	}
+	id := parsed.Get("id")
+	c.mu.Lock()
+	answer, handler := c.waiting[id.Int()], c.handlers[session]
+	delete(c.waiting, id.Int())
+	c.mu.Unlock()
+
+	switch {
+	case !id.Exists() && handler != nil:
+		handler(Event{Method: parsed.Get("method").Str, Params: parsed.Get("params"), Cut: cut})
+	case answer == nil:
+	case cut:
+		answer <- reply{err: ErrTooLarge}
+	case parsed.Get("error").Exists():
+		refusal := &Refusal{}
+		_ = json.Unmarshal([]byte(parsed.Get("error").Raw), refusal) // A field of the wrong type stays empty.
+		answer <- reply{err: refusal}
+	default:
+		answer <- reply{result: parsed.Get("result")}
+	}
+}

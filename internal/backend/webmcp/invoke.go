@@ -1,0 +1,174 @@
+package webmcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/backend/webmcp/devtools"
+	"github.com/sandmesh/sandmesh/internal/jsontext"
+)
+
+const (
+	// lastWord is how long a call still waits for an answer after its page has been replaced or held back.
+	lastWord = 2 * time.Second
+)
+
+var (
+	errNavigated = errors.New("the page navigated")
+	errHeldBack  = errors.New("the tool waited for a navigation that is not allowed")
+)
+
+// invocations are a tab's calls in flight.
+type invocations struct {
+	running int
+	lastID  int
+	// unnamed counts the calls that wait for their id. The page's own calls bring responses too.
+	unnamed int
+	// responses has an entry for each id that is waited for.
+	responses map[string][]*response
+	early     []*response
+	// frameLoads counts the loads that have begun in frames below the top one.
+	frameLoads int
+	// activated is the tool that the page last said was started. A form has been filled by then.
+	activated string
+}
+
+// invoke fails only with a [*backend.Error], or before anything was sent.
+func (t *tab) invoke(ctx context.Context, called *tool, args json.RawMessage) (backend.Result, error) {
+	var shimmed bool
+	t.locked(func() { shimmed = called.document.shimmed; t.running++ })
+	run := t.invokeNative
+	if shimmed {
+		run = t.invokeShim
+	}
+	var result backend.Result
+	err := t.prepareForm(ctx, called, args)
+	sent := err == nil && ctx.Err() == nil
+	if sent {
+		result, err = run(ctx, called, args)
+	}
+	t.locked(func() { t.running-- })
+
+	if ctx.Err() != nil {
+		// Cancelling does not stop a script that ignores its signal, or never yields.
+		go t.closeIfStuck(min(max(t.site.spec.CallTimeout/4, time.Second), stuckAfter))
+	}
+	if !sent {
+		return result, cmp.Or(err, ctx.Err())
+	}
+	// A navigation that the call has begun is given a moment, so that a refusal reaches this caller.
+	moment, cancel := context.WithTimeout(ctx, lastWord)
+	defer cancel()
+	_ = t.await(moment, func() bool { return !t.isLeaving() })
+	if err != nil {
+		return result, t.explain(ctx, err)
+	}
+	return result, nil
+}
+
+func (t *tab) explain(ctx context.Context, err error) *backend.Error {
+	if failure, ok := errors.AsType[*backend.Error](err); ok {
+		return failure
+	}
+	failure := &backend.Error{Code: backend.CodeUnavailable, Unanswered: true}
+	switch {
+	case errors.Is(err, devtools.ErrTooLarge):
+		return t.tooLarge()
+	case ctx.Err() != nil:
+		failure.Code, failure.Message = backend.CodeTimeout, "the call was cancelled before the page answered"
+	case t.alive.Err() != nil:
+		failure.Message = fmt.Sprintf("%v before the tool answered; the next call opens the page again", context.Cause(t.alive))
+	case errors.Is(err, devtools.ErrGone):
+		failure.Message = fmt.Sprintf("%v before the tool answered; the next call opens the page again", err)
+	case errors.Is(err, errHeldBack):
+		failure.Code, failure.Message = backend.CodeForbidden, err.Error()
+	case errors.Is(err, errNavigated):
+		failure.Message = fmt.Sprintf("the page navigated before the tool answered, and is now at %s", t.address())
+	default:
+		failure.Code, failure.Message, failure.Detail = backend.CodeInternal, "the browser could not carry out the call", err.Error()
+	}
+	return failure
+}
+
+func (t *tab) evaluate(ctx context.Context, d *document, expression string) (gjson.Result, error) {
+	params := devtools.Params{"expression": expression, "awaitPromise": true, "returnByValue": true, "silent": true}
+	t.locked(func() { params["uniqueContextId"] = d.uniqueContext })
+	return t.call(ctx, "Runtime.evaluate", params)
+}
+
+// prepareForm keeps an earlier call's values out of this one. The browser would leave them in the form.
+func (t *tab) prepareForm(ctx context.Context, called *tool, args json.RawMessage) error {
+	if !called.isForm {
+		return nil
+	}
+	reply, err := t.evaluate(ctx, called.document,
+		fmt.Sprintf("%s.prepareForm(%s, %s)", inPage, jsontext.Marshal(called.Tool.Tool), gjson.GetBytes(args, "@keys").Raw))
+	if thrown := reply.Get("exceptionDetails.exception"); thrown.Exists() {
+		return fmt.Errorf("clearing the form: %s", describeThrown(thrown))
+	}
+	return err
+}
+
+// interruption returns a function, to run under the lock, that says why a call will not be answered any more.
+func (t *tab) interruption(called *tool) func() error {
+	var blocked int
+	var since time.Time
+	t.locked(func() { blocked = t.blocked })
+	return func() error {
+		if !called.document.gone && t.blocked == blocked || t.isLeaving() || t.parsedAt.IsZero() {
+			since = time.Time{}
+			return nil
+		}
+		if since.IsZero() {
+			since = time.Now()
+		}
+		switch {
+		case time.Since(since) < lastWord:
+			return nil
+		case called.document.gone:
+			return errNavigated
+		}
+		return errHeldBack
+	}
+}
+
+func (t *tab) invokeShim(ctx context.Context, called *tool, args json.RawMessage) (backend.Result, error) {
+	var id int
+	t.locked(func() { t.lastID++; id = t.lastID })
+	waiting, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func(interrupted func() error) {
+		var cause error
+		_ = t.await(waiting, func() bool { cause = interrupted(); return cause != nil })
+		stop(cause)
+	}(t.interruption(called))
+
+	// As a literal, a key "__proto__" would set the prototype.
+	reply, err := t.evaluate(waiting, called.document,
+		fmt.Sprintf("%s.invoke(%d, %s, JSON.parse(%s))", inPage, id, jsontext.Marshal(called.Tool.Tool), jsontext.Marshal(string(args))))
+	if _, refused := errors.AsType[*devtools.Refusal](err); refused {
+		<-waiting.Done() // The document is gone, and the events will say where to.
+		return backend.Result{}, context.Cause(waiting)
+	}
+	switch thrown := reply.Get("exceptionDetails"); {
+	case err != nil:
+		go func() {
+			ctx, cancel := context.WithTimeout(context.Background(), housekeeping)
+			defer cancel()
+			_, _ = t.evaluate(ctx, called.document, fmt.Sprintf("%s.cancel(%d)", inPage, id))
+		}()
+		return backend.Result{}, err
+	case thrown.Exists():
+		return backend.Result{}, backend.Errorf(backend.CodeToolFailed, "%s", describeThrown(thrown.Get("exception")))
+	case called.awaitsPerson():
+		return t.awaitingPerson(args), nil
+	}
+	return t.result(parseText(reply.Get("result.value").Str))
+}

@@ -1,0 +1,134 @@
+package webmcp
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/mockmcp"
+)
+
+func TestCatalogFollowsTheLocalCaller(t *testing.T) {
+	other := newServer(t)
+	inBoth(t, func(f *fixture) {
+		f.run(local, `window.removal = new AbortController(); setTimeout(() => add("late", () => "here", {}, {signal: removal.signal}), 300)`)
+		f.want(f.call(local, "late", `{}`), `"here"`)
+		f.awaitListed("late", true)
+		f.run(local, `removal.abort(); navigator.modelContext.clearContext(); document.forms[0].remove()`)
+		for _, name := range []string{"late", "older", "contact"} {
+			f.awaitListed(name, false)
+		}
+
+		f.run(local, `for (const source of ["/frame.html?own_frame", "`+other.URL+`/frame.html?foreign_frame"]) {
+			document.body.append(Object.assign(document.createElement("iframe"), {allow: "tools *", src: source}));
+			await new Promise(resolve => onmessage = resolve);
+		}
+		await add("after_frames", () => 1)`)
+		f.awaitListed("after_frames", true)
+		f.want(f.call(local, "own_frame", `{}`), `"framed"`)
+		if f.listed("foreign_frame") != nil {
+			f.Error("the tool of another origin's frame is listed")
+		}
+		f.run(local, `document.querySelector("iframe").remove()`)
+		f.awaitListed("own_frame", false)
+
+		f.want(f.run(local, `location.href = "/second.html"; return "going"`), `"going"`)
+		f.want(f.call(local, "second_only", `{}`), `"/second.html"`)
+		f.awaitListed("second_only", true)
+		f.awaitListed("first_only", false)
+		f.want(f.call(local, "first_only", `{}`), `not_found: your page, which is at …/second.html, does not offer "first_only"…`)
+		f.awaitListed("open_start_page", true)
+		f.want(f.call(local, "open_start_page", `{}`), `{"status":"navigated","url":"`+f.server.URL+`/"}`)
+		f.want(f.call(local, "first_only", `{}`), `"first"`)
+		f.awaitListed("open_start_page", false)
+
+		f.want(f.run(local, `location.href = "/second.html"; await new Promise(() => {})`), `…the page navigated before the tool answered…`)
+		f.want(f.call(local, "second_only", `{}`), `"/second.html"`)
+		f.want(f.run(local, `location.href = "`+other.URL+`/"; await new Promise(() => {})`), `unavailable: the page navigated…`+other.URL+`/ (unanswered)`)
+		f.want(f.call(local, "first_only", `{}`), `"first"`)
+	}, func(spec *config.Backend, _ *Options, _ *server) {
+		spec.Page.Origins = append(spec.Page.Origins, other.URL)
+	})
+}
+
+func TestUsersAreKeptApart(t *testing.T) {
+	f := open(t, func(spec *config.Backend, _ *Options, s *server) { spec.Page.Pages = []string{s.URL + "/second.html"} })
+	const state = `return [document.cookie, localStorage.a, window.a].join()`
+	f.want(f.run("first", `document.cookie = "a=1"; localStorage.a = 2; window.a = 3; await add("private_name", () => 1); return 0`),
+		`0 | your page now has tools that cannot be called…(private_name)…`)
+	f.want(f.run("second", state), `",,"`)
+	f.want(f.run("first", state), `"a=1,2,3"`)
+	f.want(f.call("first", "private_name", `{}`), `not_found: …`)
+
+	f.want(f.call("second", "second_only", `{}`), `"/second.html"`)
+	f.want(f.call("second", "first_only", `{}`), `"first"`)
+
+	f.run("first", `navigator.modelContext.provideContext({tools: [{name: "older", description: "d", annotations: {destructiveHint: true}, execute: () => 1}]})`)
+	f.want(f.call("first", "older", `{"a":1}`), `forbidden: not sent: …dangerous…`)
+	f.want(f.call("second", "older", `{"a":1}`), `1`)
+	if f.listed("private_name") != nil || f.listed("older").Description != "d" || f.listed("older").Access != "" {
+		t.Errorf("a user's page has changed the catalog: %+v", f.last.Load().Tools)
+	}
+}
+
+func TestContextsAreBounded(t *testing.T) {
+	f := open(t, func(spec *config.Backend, _ *Options, _ *server) { spec.Page.MaxContexts = 1 })
+	outcome, cancel := f.begin("first", `document.cookie = "a=1"; await new Promise(() => {})`)
+	f.want(f.run("second", `return 1`), `unavailable: not sent: …"max_contexts"…`)
+	cancel()
+	outcome()
+	f.want(f.run("second", `return document.cookie.length`), `0`)
+	f.awaitContexts(2)
+}
+
+func TestIdleContextsAreClosed(t *testing.T) {
+	f := open(t, func(spec *config.Backend, _ *Options, _ *server) { spec.Page.IdleTimeout = 50 * time.Millisecond })
+	f.want(f.run("user", `document.cookie = "a=1"; await new Promise(resolve => setTimeout(resolve, 200)); return document.cookie`), `"a=1"`)
+	f.awaitContexts(1)
+	f.want(f.run("user", `return document.cookie.length`), `0`)
+}
+
+// awaitContexts asks the browser itself. The listing has one context.
+func (f *fixture) awaitContexts(want int64) {
+	f.Helper()
+	b, err := f.site.browser.get(f.Context())
+	if err != nil {
+		f.Fatal(err)
+	}
+	mockmcp.Eventually(f, "contexts to be closed", func() bool {
+		reply, _ := b.Call(f.Context(), "", "Target.getBrowserContexts", nil)
+		return reply.Get("browserContextIds.#").Int() == want
+	})
+}
+
+func TestTooManyToolsAreLeftOut(t *testing.T) {
+	f := open(t)
+	f.run(local, `await Promise.all(Array.from({length: 1100}, (_, i) => add("t" + i, () => i)))`)
+	mockmcp.Eventually(t, "the list to fill", func() bool { return len(f.last.Load().Tools) == maxTools })
+	f.want(f.call(local, "t5", `{}`), `5`)
+}
+
+func TestFailuresSayWhatToDo(t *testing.T) {
+	closed := newServer(t)
+	closed.Close()
+	for want, apply := range map[string]setUp{
+		"apt-get install chromium":       func(spec *config.Backend, _ *Options, _ *server) { spec.Page.Browser = "no-such-browser" },
+		"did not start: it exited":       func(spec *config.Backend, _ *Options, _ *server) { spec.Page.Browser = "false" },
+		"without a webSocketDebuggerUrl": func(spec *config.Backend, _ *Options, s *server) { spec.Page.DevTools = s.URL },
+		`leads to http://example.com; use that in "url", or add it to "origins"`: func(spec *config.Backend, _ *Options, _ *server) {
+			spec.URL += "redirect?to=http://example.com/"
+		},
+		"connection refused": func(spec *config.Backend, _ *Options, _ *server) { *spec = specFor(closed.URL) },
+		"HTTP status 404":    func(spec *config.Backend, _ *Options, _ *server) { spec.URL += "missing" },
+	} {
+		t.Run(want, func(t *testing.T) {
+			chromium(t)
+			f := start(t, apply)
+			if listing := f.last.Load(); listing.State != backend.Failed || !strings.Contains(listing.Err.Error(), want) {
+				t.Errorf("got %s: %v", listing.State, listing.Err)
+			}
+		})
+	}
+}

@@ -1,0 +1,116 @@
+package webmcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/backend/webmcp/devtools"
+)
+
+const (
+	// maxResponses bounds those that are kept for one call, and for calls that have not learned their id yet.
+	maxResponses = 2 * sharedCalls
+	// afterFrame is how long a response that may be a frame's is held back for the tool's own.
+	afterFrame = 5 * time.Second
+)
+
+// response is one WebMCP.toolResponded, with the tab's state when it came.
+type response struct {
+	devtools.Event
+	at         time.Time
+	top        *document
+	frameLoads int
+}
+
+func (r *response) id() string { return r.Params.Get("invocationId").Str }
+
+func (t *tab) responded(event devtools.Event) {
+	r := &response{event, time.Now(), t.documents[t.target], t.frameLoads}
+	if earlier, awaited := t.responses[r.id()]; awaited && len(earlier) < maxResponses {
+		t.responses[r.id()] = append(earlier, r)
+	} else if !awaited && t.unnamed > 0 && len(t.early) < maxResponses {
+		t.early = append(t.early, r)
+	}
+}
+
+// choose returns the response that is the call's answer, or nil. A call can have several: each document that the tool
+// loads, even in a frame, responds in its name, with its JSON-LD or with a refusal to give that to another origin.
+func choose(responses []*response, called *tool, top *document, frameLoads int) *response {
+	var doubtful *response
+	for _, r := range responses {
+		switch {
+		case r.top != top || called.isForm:
+			return r
+		case strings.Contains(r.Params.Get("errorText").Str, "cross-origin navigation"):
+		case r.frameLoads > frameLoads && mayBeLinkedData(r.Params.Get("output")):
+			doubtful = r
+		default:
+			return r
+		}
+	}
+	if doubtful != nil && time.Since(doubtful.at) > afterFrame {
+		return doubtful
+	}
+	return nil
+}
+
+func mayBeLinkedData(output gjson.Result) bool {
+	return output.IsArray() && !slices.ContainsFunc(output.Array(), func(block gjson.Result) bool { return !strings.Contains(block.Raw, `"@`) })
+}
+
+func (t *tab) invokeNative(ctx context.Context, called *tool, args json.RawMessage) (backend.Result, error) {
+	interrupted := t.interruption(called)
+	var top *document
+	var frameLoads int
+	t.locked(func() { top, frameLoads, t.activated = t.documents[t.target], t.frameLoads, "" })
+	id, err := t.startNative(ctx, called, args)
+	if refusedWith(err, devtools.InvalidParams) {
+		return backend.Result{}, backend.Errorf(backend.CodeNotFound, "the page removed %q just before the call: %v", called.Tool.Tool, err)
+	} else if err != nil {
+		return backend.Result{}, err
+	}
+	var answer *response
+	var cause error
+	defer t.locked(func() { delete(t.responses, id) })
+	err = t.await(ctx, func() bool {
+		answer, cause = choose(t.responses[id], called, top, frameLoads), interrupted()
+		return answer != nil || cause != nil || called.awaitsPerson() && t.activated == called.Tool.Tool
+	})
+	switch {
+	case answer != nil:
+		return t.nativeResult(called, answer, answer.top != top)
+	case err == nil && cause == nil:
+		// The invocation stays open: cancelling it would tell the page to take its hints away from the person.
+		return t.awaitingPerson(args), nil
+	}
+	t.browser.post(t.session, "WebMCP.cancelInvocation", devtools.Params{"invocationId": id})
+	return backend.Result{}, errors.Join(err, cause)
+}
+
+func (t *tab) startNative(ctx context.Context, called *tool, args json.RawMessage) (id string, err error) {
+	params := devtools.Params{"frameId": called.document.frame, "toolName": called.Tool.Tool, "input": args}
+	if called.id != "" {
+		params["toolId"] = json.RawMessage(called.id)
+	}
+	t.locked(func() { t.unnamed++ })
+	reply, err := t.call(ctx, "WebMCP.invokeTool", params)
+	id = reply.Get("invocationId").Str
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err == nil {
+		t.responses[id] = slices.DeleteFunc(slices.Clone(t.early), func(r *response) bool { return r.id() != id })
+		t.early = slices.DeleteFunc(t.early, func(r *response) bool { return r.id() == id })
+	}
+	if t.unnamed--; t.unnamed == 0 {
+		t.early = nil
+	}
+	return id, err
+}

@@ -1,0 +1,108 @@
+package webmcp
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/backend/mcp"
+	"github.com/sandmesh/sandmesh/internal/jsontext"
+	"github.com/sandmesh/sandmesh/internal/redact"
+)
+
+const maxReason = 4 << 10
+
+func (t *tab) nativeResult(called *tool, answer *response, navigated bool) (backend.Result, error) {
+	output := answer.Params.Get("output")
+	switch status := answer.Params.Get("status").Str; {
+	case answer.Cut:
+		return backend.Result{}, t.tooLarge()
+	case status == "Canceled":
+		return backend.Result{}, &backend.Error{Code: backend.CodeToolFailed, Message: "the page cancelled the call", Unanswered: true}
+	case status != "Completed" && navigated:
+		return backend.Result{}, errNavigated
+	case status != "Completed":
+		reason := cmp.Or(redact.Clip(answer.Params.Get("errorText").Str, maxReason), describeThrown(answer.Params.Get("exception")))
+		return backend.Result{}, backend.Errorf(backend.CodeToolFailed, "%s", reason)
+	case navigated:
+		// The browser answers in the tool's place, with the new page's JSON-LD.
+		result, err := t.result(jsontext.Marshal(struct {
+			Status string          `json:"status"`
+			URL    string          `json:"url"`
+			Data   json.RawMessage `json:"data"`
+		}{"navigated", t.address(), json.RawMessage(cmp.Or(output.Raw, "[]"))}))
+		if !called.isForm {
+			result.Warnings = []string{"the page navigated before the tool answered, so the result only describes the new page"}
+		}
+		return result, err
+	case !output.Exists(), output.Type == gjson.String && output.Str == "undefined":
+		return t.result(json.RawMessage("null"))
+	}
+	return t.result(json.RawMessage(output.Raw))
+}
+
+// parseText treats a tool's text as the browser and the MCP backend do: as JSON if it is that.
+func parseText(text string) json.RawMessage {
+	var compact bytes.Buffer
+	if json.Compact(&compact, []byte(text)) == nil {
+		return compact.Bytes()
+	}
+	return jsontext.Marshal(text)
+}
+
+func (t *tab) result(value json.RawMessage) (result backend.Result, err error) {
+	if result.Value = value; isMCPResult(gjson.ParseBytes(value)) {
+		result, err = mcp.Unwrap(value)
+	}
+	if int64(len(result.Value)) > t.site.spec.MaxResult {
+		return backend.Result{}, t.tooLarge()
+	}
+	return result, err
+}
+
+// isMCPResult tells the wrapping from a page's own data, which may have a member "content" too.
+func isMCPResult(value gjson.Result) bool {
+	if !value.IsObject() {
+		return false
+	}
+	for key := range value.ForEach {
+		if !slices.Contains([]string{"content", "structuredContent", "isError", "_meta"}, key.Str) {
+			return false
+		}
+	}
+	content := value.Get("content")
+	for _, block := range content.Array() {
+		if !slices.Contains([]string{"text", "image", "audio", "resource", "resource_link"}, block.Get("type").Str) {
+			return value.Get("isError").Bool()
+		}
+	}
+	return len(content.Array()) > 0 || value.Get("structuredContent").Exists() || value.Get("isError").Bool()
+}
+
+func (t *tab) tooLarge() *backend.Error {
+	return backend.Errorf(backend.CodeResponseTooLarge, "the call was carried out, but its result is above the limit of %d bytes: ask for less", t.site.spec.MaxResult)
+}
+
+func (t *tab) awaitingPerson(args json.RawMessage) backend.Result {
+	return backend.Result{
+		Value: jsontext.Marshal(struct {
+			Status    string          `json:"status"`
+			Submitted bool            `json:"submitted"`
+			URL       string          `json:"url"`
+			Fields    json.RawMessage `json:"fields"`
+		}{"awaiting_user", false, t.address(), args}),
+		Warnings: []string{"the form was filled in but not submitted: a person has to submit it"},
+	}
+}
+
+// describeThrown words a thrown value, without its stack.
+func describeThrown(thrown gjson.Result) string {
+	text := cmp.Or(thrown.Get("value").String(), thrown.Get("description").Str)
+	text, _, _ = strings.Cut(text, "\n    at ")
+	return redact.Clip(cmp.Or(text, "the tool failed and gave no reason"), maxReason)
+}

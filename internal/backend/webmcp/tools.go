@@ -1,0 +1,141 @@
+package webmcp
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sandmesh/sandmesh/index"
+	"github.com/sandmesh/sandmesh/internal/jsontext"
+)
+
+// One tab's tools are bounded in number and in the size of their descriptions and schemas.
+const (
+	maxTools     = 1000
+	maxToolBytes = 4 << 20
+)
+
+var ranks = map[index.Access]int{index.Read: 0, index.Write: 1, index.Dangerous: 2}
+
+// tool is one registration in one document. It never changes.
+type tool struct {
+	index.Tool
+	document *document
+	// id is set by browsers that address tools by one.
+	id                 string
+	isForm, autosubmit bool
+	// home is the configured address at which the listing found the tool.
+	home string
+}
+
+// startPageTool is the way back for a local caller whose catalog has followed them to another page.
+var startPageTool = &tool{Tool: index.Tool{
+	Tool:        "open_start_page",
+	Description: "Go back to the site's start page, whose tools then replace those of the current page. Cookies are kept.",
+	Access:      index.Write,
+	InputSchema: json.RawMessage(`{"type":"object","additionalProperties":false}`),
+}}
+
+// parseTool reads a tool as the DevTools protocol and the shim describe it.
+func parseTool(described gjson.Result) *tool {
+	hints := described.Get("annotations")
+	t := &tool{
+		Tool: index.Tool{
+			Tool:        strings.Clone(described.Get("name").Str),
+			Description: strings.Clone(cmp.Or(described.Get("description").Str, described.Get("title").Str)),
+			InputSchema: objectSchema(described.Get("inputSchema")),
+		},
+		id:         strings.Clone(described.Get("toolId").Raw),
+		isForm:     described.Get("backendNodeId").Exists() || described.Get("isForm").Bool(),
+		autosubmit: hints.Get("autosubmit").Bool(),
+	}
+	if output := described.Get("outputSchema"); output.IsObject() {
+		t.OutputSchema = json.RawMessage(output.Raw)
+	}
+	switch {
+	case hints.Get("consequential").Bool():
+		t.Access = index.Dangerous
+	case hints.Get("readOnly").Bool():
+		t.Access = index.Read
+	case hints.IsObject() || t.isForm:
+		t.Access = index.Write
+	}
+	if t.awaitsPerson() {
+		t.Notes = `Fills in the form and does not submit it: a person has to. Returns {status: "awaiting_user", submitted: false, url, fields}.`
+	}
+	return t
+}
+
+func (t *tool) awaitsPerson() bool  { return t.isForm && !t.autosubmit }
+func (t *tool) class() index.Access { return cmp.Or(t.Access, index.Write) }
+
+func (t *tool) size() int {
+	return len(t.Tool.Tool) + len(t.Description) + len(t.InputSchema) + len(t.OutputSchema) + len(t.id)
+}
+
+// objectSchema returns a schema for an object of named arguments, whatever the page gave.
+func objectSchema(schema gjson.Result) json.RawMessage {
+	if schema.Type == gjson.String && gjson.Valid(schema.Str) {
+		schema = gjson.Parse(schema.Str)
+	}
+	members := []string{`"type":"object"`}
+	if schema.IsObject() {
+		for key, value := range schema.ForEach {
+			if key.Str != "type" {
+				members = append(members, key.Raw+":"+value.Raw)
+			}
+		}
+	}
+	return json.RawMessage("{" + strings.Join(members, ",") + "}")
+}
+
+// toolSet holds one tool for each name, sorted by name.
+type toolSet []*tool
+
+// unite prefers the earlier of two tools with one name.
+func unite(lists ...[]*tool) toolSet {
+	all := slices.Concat(lists...)
+	slices.SortStableFunc(all, func(a, b *tool) int { return strings.Compare(a.Tool.Tool, b.Tool.Tool) })
+	return slices.CompactFunc(all, func(a, b *tool) bool { return a.Tool.Tool == b.Tool.Tool })
+}
+
+func (set toolSet) find(name string) *tool {
+	if i, found := slices.BinarySearchFunc(set, name, func(t *tool, name string) int { return strings.Compare(t.Tool.Tool, name) }); found {
+		return set[i]
+	}
+	return nil
+}
+
+// foundAt returns copies that outlast their tab.
+func (set toolSet) foundAt(home string) toolSet {
+	copies := make(toolSet, len(set))
+	for i, t := range set {
+		copies[i] = &tool{Tool: t.Tool, home: home}
+	}
+	return copies
+}
+
+// inexactInteger returns the first integer in a JSON value that JavaScript would print with other digits.
+func inexactInteger(value json.RawMessage) string {
+	if !jsontext.MayHaveLongInteger(value) {
+		return ""
+	}
+	decoder := json.NewDecoder(bytes.NewReader(value))
+	decoder.UseNumber()
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return ""
+		}
+		if number, ok := token.(json.Number); ok && !strings.ContainsAny(string(number), ".eE") {
+			if nearest, _ := number.Float64(); strconv.FormatFloat(nearest, 'f', -1, 64) != string(number) {
+				return string(number)
+			}
+		}
+	}
+}
