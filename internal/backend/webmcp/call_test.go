@@ -26,12 +26,17 @@ func TestToolsAndResults(t *testing.T) {
 
 		f.want(f.call(local, "older", `{"a":[1]}`), `[1]`)
 		f.want(f.call(local, "echo", `{"n":9007199254740991}`), `{"n":9007199254740991}`)
-		f.want(f.call(local, "echo", `{"n":9007199254740993}`), `invalid_input: …would round the integer 9007199254740993…`)
+		f.want(f.call(local, "echo", `{"n":9007199254740993}`), `invalid_input: …would round the number 9007199254740993…`)
 		f.want(f.call(local, "echo", `{"n":"1"}`), `invalid_input: …`)
+		f.want(f.call(local, "echo", `{"s":"\ud800","__proto__":1}`), `{"s":"…","__proto__":1}`)
+		f.want(f.call(local, "echo", `{"x":1e999}`), `invalid_input: …`)
 		f.want(gjson.Get(f.call(local, "echo", `{"s":"\"</script>\u0000\u2028é😀${x}"}`), "s").Str, "\"</script>\x00\u2028é😀${x}")
 		for _, c := range [][2]string{
 			{`return`, `null`},
 			{`return null`, `null`},
+			{`return ["é😀\\u00e9\x01", "\ud800"]`, `["é😀\\u00e9\u0001","…"]`},
+			{`return "é".repeat(400_000)`, `"éé…"`},
+			{`let a = []; for (let i = 0; i < 2000; i++) a = [a]; return a`, `…[[[…`},
 			{`return "text"`, `"text"`},
 			{`return {b: 1, a: [true, 0.5]}`, `{"b":1,"a":[true,0.5]}`},
 			{`return '{"id": 9007199254740993}'`, `{"id":9007199254740993}`},

@@ -58,6 +58,10 @@ func (t *tab) handle(event devtools.Event) {
 		t.lose(errCrashed)
 	case "Page.javascriptDialogOpening":
 		t.answerDialog(p.Get("type").Str, p.Get("message").Str, p.Get("defaultPrompt").Str)
+	case "Page.downloadProgress":
+		if p.Get("state").Str == "canceled" {
+			t.addNote("the page tried to download a file, which is not allowed")
+		}
 	case "Fetch.requestPaused":
 		t.intercept(p)
 	case "Page.frameNavigated":

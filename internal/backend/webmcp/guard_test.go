@@ -122,6 +122,9 @@ func TestPageStaysOnItsOrigins(t *testing.T) {
 		f.want(strings.Join(elsewhere.requests(), ", "), "")
 		f.want(f.run(local, `return (await navigator.permissions.query({name: "geolocation"})).state`), `"denied"`)
 
+		f.want(f.run(local, `setTimeout(() => location.href = URL.createObjectURL(new Blob(["x"], {type: "application/zip"})), 500); return mark`), `1…`)
+		mockmcp.Eventually(f, "the download to be refused", func() bool { return strings.Contains(f.run(local, `return mark`), "download") })
+
 		f.run(local, `location.href = "about:blank"`)
 		mockmcp.Eventually(f, "the page to be opened again", func() bool { return strings.Contains(f.run(local, `return location.href`), "is not allowed") })
 	}, asPublic(elsewhere))

@@ -35,7 +35,7 @@ func (t *tab) nativeResult(called *tool, answer *response, navigated bool) (back
 			Status string          `json:"status"`
 			URL    string          `json:"url"`
 			Data   json.RawMessage `json:"data"`
-		}{"navigated", t.address(), json.RawMessage(cmp.Or(output.Raw, "[]"))}))
+		}{"navigated", t.address(), unescape(cmp.Or(output.Raw, "[]"))}))
 		if !called.isForm {
 			result.Warnings = []string{"the page navigated before the tool answered, so the result only describes the new page"}
 		}
@@ -43,7 +43,30 @@ func (t *tab) nativeResult(called *tool, answer *response, navigated bool) (back
 	case !output.Exists(), output.Type == gjson.String && output.Str == "undefined":
 		return t.result(json.RawMessage("null"))
 	}
-	return t.result(json.RawMessage(output.Raw))
+	return t.result(unescape(output.Raw))
+}
+
+// unescape undoes the protocol's \u escapes for all that is not ASCII, which would count against the size limits.
+func unescape(text string) json.RawMessage {
+	plain := make([]byte, 0, len(text))
+	for {
+		start := strings.IndexByte(text, '\\')
+		if start < 0 {
+			return append(plain, text...)
+		}
+		end := start
+		for strings.HasPrefix(text[end:], `\u`) {
+			end += len(`\u0000`)
+		}
+		if end == start {
+			plain, text = append(plain, text[:start+2]...), text[start+2:]
+			continue
+		}
+		var run string
+		_ = json.Unmarshal([]byte(`"`+text[start:end]+`"`), &run) // The browser writes valid JSON.
+		quoted := jsontext.Marshal(run)
+		plain, text = append(append(plain, text[:start]...), quoted[1:len(quoted)-1]...), text[end:]
+	}
 }
 
 // parseText treats a tool's text as the browser and the MCP backend do: as JSON if it is that.

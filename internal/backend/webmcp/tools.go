@@ -11,7 +11,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sandmesh/sandmesh/index"
-	"github.com/sandmesh/sandmesh/internal/jsontext"
 )
 
 // One tab's tools are bounded in number and in the size of their descriptions and schemas.
@@ -120,11 +119,8 @@ func (set toolSet) foundAt(home string) toolSet {
 	return copies
 }
 
-// inexactInteger returns the first integer in a JSON value that JavaScript would print with other digits.
-func inexactInteger(value json.RawMessage) string {
-	if !jsontext.MayHaveLongInteger(value) {
-		return ""
-	}
+// inexactNumber returns the first number in a JSON value that JavaScript cannot hold, rounded fractions apart.
+func inexactNumber(value json.RawMessage) string {
 	decoder := json.NewDecoder(bytes.NewReader(value))
 	decoder.UseNumber()
 	for {
@@ -132,10 +128,11 @@ func inexactInteger(value json.RawMessage) string {
 		if err != nil {
 			return ""
 		}
-		if number, ok := token.(json.Number); ok && !strings.ContainsAny(string(number), ".eE") {
-			if nearest, _ := number.Float64(); strconv.FormatFloat(nearest, 'f', -1, 64) != string(number) {
-				return string(number)
-			}
+		number, _ := token.(json.Number)
+		nearest, err := number.Float64()
+		isInteger := !strings.ContainsAny(string(number), ".eE")
+		if number != "" && (err != nil || isInteger && strconv.FormatFloat(nearest, 'f', -1, 64) != string(number)) {
+			return string(number)
 		}
 	}
 }

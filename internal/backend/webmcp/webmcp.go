@@ -152,8 +152,8 @@ func (s *site) callOn(ctx context.Context, t *tab, call backend.Call) (backend.R
 	if _, err := s.arguments.Check(ctx, actual.InputSchema, call.Args); err != nil && ctx.Err() == nil {
 		return backend.Result{}, backend.Errorf(backend.CodeInvalidInput, "invalid arguments for the tool as your page has it now: %v", err)
 	}
-	if number := inexactInteger(call.Args); number != "" {
-		return backend.Result{}, backend.Errorf(backend.CodeInvalidInput, "not sent: a web page would round the integer %.40s; pass it as a string if the tool takes one", number)
+	if number := inexactNumber(call.Args); number != "" {
+		return backend.Result{}, backend.Errorf(backend.CodeInvalidInput, "not sent: a web page would round the number %.40s; pass it as a string if the tool takes one", number)
 	}
 	result, err := t.invoke(ctx, actual, call.Args)
 	notes := t.takeNotes()
