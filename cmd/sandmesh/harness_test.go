@@ -119,14 +119,16 @@ type server struct {
 	stdout, log output
 	// stop sends SIGTERM unless terminate has, and checks that the program ends well.
 	terminate, stop func()
+	killed          bool
 }
 
 var announced = regexp.MustCompile(`(?s)serving on (http://\S+).*curl`)
 
 // launch returns once the server listens; serve, once it is ready.
-func launch(t *testing.T, configPath string) *server {
+func launch(t *testing.T, configPath string, env ...string) *server {
 	t.Helper()
 	s := &server{t: t, cmd: sandmesh("serve", "--listen", "127.0.0.1:0", "--config", configPath)}
+	s.cmd.Env = append(s.cmd.Env, env...)
 	s.cmd.Stdout, s.cmd.Stderr = &s.stdout, &s.log
 	if err := s.cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -134,7 +136,7 @@ func launch(t *testing.T, configPath string) *server {
 	s.terminate = sync.OnceFunc(func() { _ = s.cmd.Process.Signal(syscall.SIGTERM) })
 	s.stop = sync.OnceFunc(func() {
 		s.terminate()
-		if err := s.cmd.Wait(); err != nil || t.Failed() {
+		if err := s.cmd.Wait(); (err != nil && !s.killed) || t.Failed() {
 			t.Errorf("the server ended with %v:\n%.6000s", err, s.log.String())
 		}
 	})
@@ -144,11 +146,18 @@ func launch(t *testing.T, configPath string) *server {
 	return s
 }
 
-func serve(t *testing.T, configPath string) *server {
+func serve(t *testing.T, configPath string, env ...string) *server {
 	t.Helper()
-	s := launch(t, configPath)
+	s := launch(t, configPath, env...)
 	mockmcp.Eventually(t, "the server to be ready", func() bool { return s.request("GET /ready", "").status == http.StatusOK })
 	return s
+}
+
+// kill ends the server as a crash would.
+func (s *server) kill() {
+	s.killed = true
+	_ = s.cmd.Process.Kill()
+	s.stop()
 }
 
 type response struct {

@@ -127,7 +127,7 @@ func (a *app) newBackend(spec config.Backend) backend.Backend {
 	case config.Connector:
 		return connector.New(spec, connector.ServedAt(a.baseURL))
 	case config.WebMCP:
-		return webmcp.New(spec, webmcp.Options{Logger: a.log, OwnAddresses: a.ownAddresses})
+		return webmcp.New(spec, webmcp.Options{Logger: a.log, OwnAddresses: a.ownAddresses, PublicURL: a.config.PublicURL})
 	}
 	return a.newUpstream(spec)
 }

@@ -120,7 +120,7 @@ func (e *entry) importable() bool {
 		e.warn(e.node, stays, e.backend.Name, "transport "+e.backend.Transport)
 	default:
 		if e.backend.Transport != Stdio && e.node.get("headers").blank() && len(e.backend.Secrets) == 0 {
-			e.warn(e.node, `backend %q: if this server has you sign in through a browser, keep its entry in the client or give a token under "headers"`, e.backend.Name)
+			e.warn(e.node, `backend %q: if this server has you sign in through a browser, run "sandmesh login" with its name`, e.backend.Name)
 		}
 		return true
 	}

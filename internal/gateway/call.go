@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -31,7 +32,7 @@ func (f *frame) call(call *toolCall) (result backend.Result, failure *backend.Er
 	case tool == nil && call.Definition != "":
 		return result, backend.Errorf(backend.CodeForbidden, "not sent: your right to use this tool has been withdrawn")
 	case tool == nil:
-		return result, backend.Errorf(backend.CodeNotFound, "%s", f.explainUnknown(call.Tool))
+		return result, f.unknown(call.Tool)
 	case f.readOnly && call.isWrite():
 		return result, backend.Errorf(backend.CodeForbidden, "not sent: a connector can call only tools that read, and this one has the class %s", call.Access)
 	}
@@ -78,6 +79,14 @@ func (f *frame) call(call *toolCall) (result backend.Result, failure *backend.Er
 	}
 	result.Next, _ = route.WithoutPins(result.Next)
 	return result, nil
+}
+
+func (f *frame) unknown(name string) *backend.Error {
+	if owner, waits := f.scope.awaitsSignIn(name); waits {
+		advice := f.gateway.advice(f.reads, f.who, &f.scope.Route(owner.Name).Spec)
+		return backend.Errorf(backend.CodeAuthRequired, "%s", cmp.Or(advice, f.scope.unreadyNote(owner)))
+	}
+	return backend.Errorf(backend.CodeNotFound, "%s", f.explainUnknown(name))
 }
 
 func (f *frame) validate(tool *index.Tool, args json.RawMessage) (json.RawMessage, *backend.Error) {

@@ -166,6 +166,9 @@ func flatName(mention runtime.Mention) string {
 func (r *run) checkMention(ctx context.Context, mention runtime.Mention) *runtime.Error {
 	tool, ok := r.scope.lookup(mention.Name)
 	if !ok {
+		if _, waits := r.scope.awaitsSignIn(mention.Name); waits {
+			return nil // the call will say how to sign in
+		}
 		if tool, ok := r.scope.lookup(flatName(mention)); ok {
 			return runtime.Errorf(runtime.UnknownTool, "tool names are flat: write toolmesh.%s", tool.Name)
 		}

@@ -147,6 +147,12 @@ func (s *scope) mayStillLoad(name string) bool {
 	return found && owner.State == backend.Loading
 }
 
+// awaitsSignIn returns the backend that a name would belong to, if that lists no tools until an account is connected.
+func (s *scope) awaitsSignIn(name string) (catalog.Status, bool) {
+	owner, found := s.unreadyOwner(name)
+	return owner, found && owner.State == backend.SignIn && owner.Tools == 0
+}
+
 func (s *scope) unreadyNote(status catalog.Status) string {
 	switch {
 	case status.State == backend.Loading:
