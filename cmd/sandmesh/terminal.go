@@ -7,13 +7,12 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/term"
+
 	"github.com/sandmesh/sandmesh/internal/jsontext"
 )
 
-func isTerminal(file *os.File) bool {
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
-}
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // printable keeps text from scripts and servers from steering the terminal.
 func printable(text string) string {
