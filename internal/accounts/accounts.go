@@ -27,6 +27,8 @@ type Options struct {
 	Log   *zap.Logger
 	// BaseURL returns the address of Sandmesh's routes, or "" if it serves none.
 	BaseURL func() string
+	// Flags are those that a command needs to reach this configuration and store, each after a space.
+	Flags string
 	Version string
 }
 
@@ -39,15 +41,15 @@ type Service struct {
 	unsaved sync.Map
 
 	mu sync.Mutex
-	// upstreams has the newest last. During a reload two have the same name.
-	upstreams []*upstream
+	// upstreams holds those of each name, the newest last. During a reload there are two.
+	upstreams map[string][]*upstream
 }
 
 // New returns a service.
 func New(opts Options) *Service {
 	const remembered = 8192
 	connected, _ := lru.New[store.SecretKey, sighting](remembered) // The size is valid.
-	return &Service{opts: opts, connected: connected}
+	return &Service{opts: opts, connected: connected, upstreams: map[string][]*upstream{}}
 }
 
 // Backend returns the backend for an entry of transport stdio, http, sse or rest.
@@ -58,7 +60,7 @@ func (s *Service) Backend(spec config.Backend) backend.Backend {
 	u := newUpstream(s, spec)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.upstreams = append(s.upstreams, u)
+	s.upstreams[spec.Name] = append(s.upstreams[spec.Name], u)
 	return u
 }
 
@@ -74,10 +76,8 @@ func (s *Service) Open(spec config.Backend) error {
 func (s *Service) find(name string) *upstream {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, u := range slices.Backward(s.upstreams) {
-		if u.spec.Name == name {
-			return u
-		}
+	if named := s.upstreams[name]; len(named) > 0 {
+		return named[len(named)-1]
 	}
 	return nil
 }
@@ -85,7 +85,10 @@ func (s *Service) find(name string) *upstream {
 func (s *Service) remove(u *upstream) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.upstreams = slices.DeleteFunc(s.upstreams, func(other *upstream) bool { return other == u })
+	name := u.spec.Name
+	if s.upstreams[name] = slices.DeleteFunc(s.upstreams[name], func(other *upstream) bool { return other == u }); len(s.upstreams[name]) == 0 {
+		delete(s.upstreams, name)
+	}
 }
 
 // Ref names an account, and who acts on it. The operator's and the local caller's User and By are empty.

@@ -14,7 +14,7 @@ import (
 
 const (
 	// sightingLife is how long advice may lag behind a change that another process made.
-	sightingLife   = 3 * time.Second
+	sightingLife   = time.Second
 	advicePatience = time.Second
 )
 
@@ -31,6 +31,8 @@ func (s *Service) Advice(ctx context.Context, who caller.Caller, spec *config.Ba
 	}
 	user := ""
 	switch _, secret := u.headerSecret(who); {
+	case u.awaitsOperator() && !who.IsLocal():
+		return "the operator must first give this backend an account to list its tools with"
 	case secret != "":
 		u.listing.offer(ctx, who)
 		return ""
@@ -38,7 +40,7 @@ func (s *Service) Advice(ctx context.Context, who caller.Caller, spec *config.Ba
 		return u.advice(who)
 	case u.spec.Account.PerUser:
 		user = who.User
-	case !u.wantsSignIn():
+	case !u.wantsSignIn(), u.api == nil && u.listing.signedIn():
 		return ""
 	}
 	seen, ok := s.connected.Get(u.key(user))
@@ -53,6 +55,11 @@ func (s *Service) Advice(ctx context.Context, who caller.Caller, spec *config.Ba
 		return ""
 	}
 	return u.advice(who)
+}
+
+// awaitsOperator says that no user's own account would make the tools appear.
+func (u *upstream) awaitsOperator() bool {
+	return u.spec.Account.PerUser && !u.spec.Account.ListWithFirstUser && u.listing.waiting.Load() && !u.listing.hasListed.Load()
 }
 
 // wantsSignIn says that a shared backend is known to need one.
@@ -85,7 +92,7 @@ func (u *upstream) advice(who caller.Caller) string {
 	}
 	if account.Stored || !account.PerUser {
 		if who.IsLocal() || !account.PerUser {
-			ways = append(ways, "run "+u.command())
+			ways = append(ways, "run "+u.command(who))
 		}
 		if base != "" {
 			ways = append(ways, "open "+base+"/connect/"+url.PathEscape(u.spec.Name))
@@ -104,13 +111,17 @@ func (u *upstream) advice(who caller.Caller) string {
 
 var plainWord = regexp.MustCompile(`^\w[\w.-]*$`)
 
-func (u *upstream) command() string {
-	name := u.spec.Name
+// command shows paths on this machine only to the person at it.
+func (u *upstream) command(who caller.Caller) string {
+	name, flags := u.spec.Name, ""
+	if who.IsLocal() {
+		flags = u.service.opts.Flags
+	}
 	if !plainWord.MatchString(name) {
 		name = "-- '" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 	}
 	if u.kind() == KindOAuth {
-		return "`sandmesh login " + name + "`"
+		return "`sandmesh login" + flags + " " + name + "`"
 	}
-	return "`sandmesh credentials set " + name + "`"
+	return "`sandmesh credentials set" + flags + " " + name + "`"
 }

@@ -31,6 +31,7 @@ type listing struct {
 	woken    chan struct{}
 	// demanded says that the server has turned away a link without an account; waiting, that it lists nothing now.
 	demanded, waiting atomic.Bool
+	hasListed         atomic.Bool
 	// offered came in a user's request, for list_with_first_user.
 	offered atomic.Pointer[credential]
 	refused *lru.Cache[string, time.Time]
@@ -76,7 +77,7 @@ func (ls *listing) run(ctx context.Context, report func(backend.Listing)) {
 
 // hold returns the link for a call, or nil if there is none.
 func (ls *listing) hold(ctx context.Context) *link {
-	if l := ls.link(); ls.demanded.Load() || l != nil && l.credential.grant != nil {
+	if ls.demanded.Load() || ls.signedIn() {
 		ls.update(ctx)
 	}
 	ls.mu.Lock()
@@ -85,6 +86,11 @@ func (ls *listing) hold(ctx context.Context) *link {
 		return nil
 	}
 	return ls.current
+}
+
+func (ls *listing) signedIn() bool {
+	l := ls.link()
+	return l != nil && l.credential.grant != nil
 }
 
 func (ls *listing) link() *link {
@@ -186,6 +192,7 @@ func (ls *listing) pass(l *link, listed backend.Listing) {
 	}
 	if listed.State == backend.Ready {
 		ls.tools = listed.Tools
+		ls.hasListed.Store(true)
 	}
 	listed.Tools = ls.tools
 	ls.waiting.Store(listed.State == backend.SignIn)
@@ -215,7 +222,7 @@ func (ls *listing) explain(l *link, cause error) (backend.State, error) {
 	ls.demanded.Store(true)
 	wayOut := u.advice(caller.Caller{})
 	if u.spec.Account.PerUser {
-		wayOut = "to list its tools, give the entry a credential, run " + u.command() + `, or add "per_user: {list_with_first_user: true}"`
+		wayOut = "to list its tools, give the entry a credential, run " + u.command(caller.Caller{}) + `, or add "per_user: {list_with_first_user: true}"`
 	} else if c.id == "" {
 		return backend.SignIn, errors.New("the server wants a sign-in; " + wayOut)
 	}

@@ -33,17 +33,15 @@ func takesNoAccount(name string) *backend.Error {
 // Status fails with not_found for a shared backend that shows no sign of wanting a sign-in.
 func (s *Service) Status(ctx context.Context, ref Ref) (Status, *backend.Error) {
 	u := s.find(ref.Backend)
-	if u == nil || !u.spec.Account.PerUser && u.api != nil && !u.wantsSignIn() {
+	if u == nil || !u.spec.Account.PerUser && !u.wantsSignIn() && !u.listing.signedIn() && !u.spec.Account.OAuth.Wanted {
 		return Status{}, takesNoAccount(ref.Backend)
 	}
 	c, failure := u.stored(ctx, ref.User)
-	switch {
-	case failure != nil && failure.Code != backend.CodeAuthRequired:
+	if failure != nil && failure.Code != backend.CodeAuthRequired {
 		return Status{}, failure
-	case u.spec.Account.PerUser:
+	}
+	if u.spec.Account.PerUser {
 		u.learnKind(ctx)
-	case failure != nil && !u.wantsSignIn() && !u.spec.Account.OAuth.Wanted:
-		return Status{}, takesNoAccount(ref.Backend)
 	}
 	status := Status{Backend: ref.Backend, Kind: u.kind(), Connected: failure == nil, Updated: c.record.Since.UTC()}
 	if c.grant != nil && c.values == nil {

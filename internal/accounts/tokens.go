@@ -14,14 +14,18 @@ import (
 	"github.com/sandmesh/sandmesh/internal/signin"
 )
 
-// failureHold is how long a failed renewal stands for those after it.
-const failureHold = time.Second
+const (
+	// failureHold is how long a failed renewal stands for those after it.
+	failureHold = time.Second
+	saveInterval = 250 * time.Millisecond
+)
 
 // tokens gives one account's access tokens, and renews them once for all that wait.
 type tokens struct {
 	*upstream
 	user, target string
 	secrets      *conceal.Secrets
+	saving sync.Mutex
 
 	mu    sync.Mutex
 	grant signin.Grant
@@ -98,23 +102,33 @@ func (t *tokens) begin(rejected string) *renewal {
 		r.failure = t.renew(rejected)
 		r.ended = time.Now()
 		close(r.done)
-		for t.hasUnsaved() {
-			select {
-			case <-t.life.Done():
-				if t.renew(""); t.hasUnsaved() {
-					t.log.Error("a renewed token could not be stored, so its user may have to sign in again", zap.String("user", t.user))
-				}
-				return
-			case <-time.After(failureHold):
-				t.renew("")
-			}
-		}
+		t.keepSaving()
 	})
 	if !started {
 		r.failure = stopped()
 		close(r.done)
 	}
 	return r
+}
+
+// keepSaving tries until the store takes an unsaved grant, since other replicas would send the spent token.
+func (t *tokens) keepSaving() {
+	if !t.saving.TryLock() {
+		return
+	}
+	defer t.saving.Unlock()
+	for last := false; t.hasUnsaved(); {
+		if last {
+			t.log.Error("a renewed token could not be stored, so its user may have to sign in again", zap.String("user", t.user))
+			return
+		}
+		select {
+		case <-t.life.Done():
+			last = true
+		case <-time.After(saveInterval):
+		}
+		_ = t.renew("") // The loop's condition shows the outcome.
+	}
 }
 
 func (t *tokens) hasUnsaved() bool {
@@ -142,13 +156,14 @@ func (t *tokens) renew(rejected string) *backend.Error {
 		return failure
 	}
 	grant := *c.grant
-	if held, ok := t.service.unsaved.LoadAndDelete(key); ok && held.(unsavedGrant).spent == grant.Refresh {
+	if held, ok := t.service.unsaved.Load(key); ok && held.(unsavedGrant).spent == grant.Refresh {
 		grant = held.(unsavedGrant).grant
 		if failure := t.save(ctx, c, grant); failure != nil {
 			return failure
 		}
 		c.grant = &grant
 	}
+	t.service.unsaved.Delete(key)
 	if !grant.Fresh() || grant.Access == rejected {
 		if grant, failure = t.exchange(ctx, c); failure != nil {
 			return failure

@@ -105,13 +105,20 @@ func (u *upstream) callAsUser(ctx context.Context, call backend.Call) (backend.R
 	if failure == nil {
 		return result, nil
 	}
-	refused := failure.Code == backend.CodeUnauthorized
-	// An MCP link would go on knocking with it.
-	if u.api == nil && (refused || failure.Code == backend.CodeAuthRequired) {
-		l.retire()
+	var lead string
+	switch {
+	case failure.Code == backend.CodeUnauthorized:
+		lead = "your credential was refused: "
+	case u.spec.Transport == config.Stdio && failure.Code == backend.CodeUnavailable && !failure.Unanswered && ctx.Err() == nil:
+		lead = "the server did not start with your credential: "
+	case failure.Code != backend.CodeAuthRequired:
+		return result, failure
 	}
-	if refused {
-		failure = u.withAdvice(ctx, call.Caller, failure, "your credential was refused: ")
+	if u.api == nil {
+		l.retire() // An MCP link would go on knocking.
+	}
+	if lead != "" {
+		failure = u.withAdvice(ctx, call.Caller, failure, lead)
 	}
 	return result, failure
 }

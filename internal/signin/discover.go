@@ -30,7 +30,7 @@ const (
 // ErrNoOAuth says that a server answered, and names no provider.
 var ErrNoOAuth = errors.New("the server does not offer a sign-in with OAuth")
 
-// Discover finds the provider of an MCP server (RFC 9728, RFC 8414). spec must hold nobody's credential.
+// Discover finds the provider of an MCP server (RFC 9728, RFC 8414). spec's headers go to that server only.
 func Discover(ctx context.Context, spec config.Backend) (*Provider, error) {
 	server, err := url.Parse(spec.URL)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -105,7 +106,9 @@ func needsInput(what string) string {
 // describe words an error for people: bounded, and without secrets or the URL.
 func (s *server) describe(err error) string {
 	text := err.Error()
-	if wire, ok := errors.AsType[*wireError](err); ok {
+	if known, ok := errors.AsType[*backend.Error](err); ok {
+		text = strings.TrimSuffix(known.Message+": "+known.Detail, ": ")
+	} else if wire, ok := errors.AsType[*wireError](err); ok {
 		text = wire.Error()
 	} else if ended, ok := errors.AsType[*childError](err); ok {
 		text = ended.Error()

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -66,6 +67,9 @@ func (a *account) service() (*service, *backend.Error) {
 		return s, nil
 	}
 	s, err := a.join(d)
+	if _, astray := errors.AsType[trustError](err); astray {
+		return nil, &backend.Error{Code: backend.CodeUnavailable, Message: "the call was not carried out, because your credential would go to a host that the operator has not allowed", Detail: err.Error()}
+	}
 	if err != nil {
 		return nil, backend.Errorf(backend.CodeUnauthorized, "the call was not carried out: %v", err)
 	}

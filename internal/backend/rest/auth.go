@@ -141,6 +141,9 @@ func (r *credentialReader) key(scheme *api.Key) (*grant, error) {
 	if !httpguts.ValidHeaderFieldValue(value) {
 		return nil, fmt.Errorf("the credential %s holds a line break or control character; put it on one line", scheme.Credential)
 	}
+	if scheme.In == api.InCookie && r.spec.Account.PerUser && strings.Contains(value, ";") {
+		return nil, fmt.Errorf(`the credential %s goes into one cookie, so it cannot hold ";"`, scheme.Credential)
+	}
 	return &grant{items: []grantItem{{scheme.In, scheme.Name, scheme.Prefix + value}}}, nil
 }
 

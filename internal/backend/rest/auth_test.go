@@ -215,7 +215,7 @@ func TestFailedSignIn(t *testing.T) {
 	t.Setenv("CREDENTIAL_M_CLIENT_ID", "app")
 	const keys = "auth: {" + clientCredentials + "}, tools: {t: {" + post + "}}"
 	api := newMock(t, replying(`400|Content-Type: application/json|{"error":"invalid_client","error_description":"bad `+secret+`"}`))
-	matches(t, startDADL(t, api, keys).call(t, "m_t", ""), "unauthorized 400 invalid_client: the call was not carried out...: bad [redacted]")
+	matches(t, startDADL(t, api, keys).call(t, "m_t", ""), "unauthorized 400 invalid_client: the call was not carried out...: bad [redacted] (it is at ...)")
 	equal(t, len(api.requests()), 1)
 
 	const token = `200|Content-Type: application/json|{"access_token":"abcdefgh"}`

@@ -20,11 +20,15 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
+	"github.com/sandmesh/sandmesh/internal/audit"
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/backend/rest"
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/gateway"
+	"github.com/sandmesh/sandmesh/internal/seal"
+	"github.com/sandmesh/sandmesh/internal/store/storetest"
+	"github.com/sandmesh/sandmesh/internal/telemetry"
 	"github.com/sandmesh/sandmesh/runtime"
 )
 
@@ -130,7 +134,18 @@ func startFile(t testing.TB, path string) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	g := gateway.New(cfg, func(spec config.Backend) backend.Backend { return rest.New(spec, nil) }, scripts, zap.NewNop())
+	kept := storetest.Open(t)
+	keys, _ := seal.New(strings.Repeat("key ", 10))
+	trail, err := audit.New(audit.Options{Store: kept, Keys: keys, Config: cfg.Audit, Log: zap.NewNop()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(trail.Close)
+	g := gateway.New(cfg, gateway.Options{
+		Backends: func(spec config.Backend) backend.Backend { return rest.New(spec, nil) },
+		Runtime:  scripts, Log: zap.NewNop(), Metrics: telemetry.NewMetrics(), Audit: trail, Pauses: kept, Keys: keys,
+		Advice: func(context.Context, caller.Caller, *config.Backend) string { return "" },
+	})
 	t.Cleanup(g.Close)
 	<-g.Loaded()
 	return &fixture{g, filepath.Dir(path)}
@@ -201,7 +216,7 @@ func (f *fixture) call(t testing.TB, tool, args string) string {
 
 // trouble returns the backends' errors and warnings.
 func (f *fixture) trouble() (text string) {
-	for _, status := range f.Backends() {
+	for _, status := range f.Backends(caller.Caller{}) {
 		text += strings.Join(append([]string{status.Error}, status.Warnings...), "\n")
 	}
 	return text

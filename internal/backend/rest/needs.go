@@ -41,8 +41,14 @@ func (d *description) findNeeds(spec config.Backend) {
 			}
 		}
 	}
-	if spec.Account.PerUser {
-		d.needs.Fields = d.userFields(spec)
+	if !spec.Account.PerUser {
+		return
+	}
+	d.needs.Fields = d.userFields(spec)
+	for _, guess := range spec.Account.Fields {
+		if spec.HasHeader(guess.Name) && !slices.ContainsFunc(d.needs.Fields, func(f config.Field) bool { return f.Name == guess.Name }) {
+			d.warnings = append(d.warnings, fmt.Sprintf(`users' requests do not get the header %s; if they should, add "per_user: {keep: [%s]}"`, guess.Name, guess.Name))
+		}
 	}
 }
 

@@ -172,7 +172,7 @@ func TestOddOperationsAreSkipped(t *testing.T) {
 			{name: c, in: Query, schema: {type: whole, minimum: low}}]}},
 		/broken: {get: {parameters: [{$ref: "#/nowhere"}]}, put: 7, post: {parameters: [{name: a, in: limbo}]}, trace: {}},
 		/loop: {$ref: "#/paths/~1loop"}}`, "", "outside.yaml", "description: private words")
-	equal(t, f.Backends()[0].Tools, 1)
+	equal(t, f.Backends(caller.Caller{})[0].Tools, 1)
 	matches(t, f.trouble(), "...s.json\" is not followed...lies outside...\"whole\" is no type...GET /broken is skipped...PUT /broken is skipped...POST /broken is skipped...TRACE...circle")
 	lacks(t, f.describe(t, "m_get_fine").Signature, "private words")
 	equal(t, remote.log(), "")

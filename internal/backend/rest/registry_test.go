@@ -19,6 +19,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/gateway"
 	"github.com/sandmesh/sandmesh/internal/jsontext"
 	"github.com/sandmesh/sandmesh/internal/testenv"
@@ -224,7 +225,7 @@ func TestEveryRegistryToolSendsItsRequest(t *testing.T) {
 	}
 
 	f, tools := start(t, configuration), 0
-	for _, status := range f.Backends() {
+	for _, status := range f.Backends(caller.Caller{}) {
 		tools += status.Tools
 		equal(t, status.Error, "")
 		for _, warning := range status.Warnings {

@@ -119,11 +119,14 @@ func (s *service) checkTrust(who string, address *url.URL) error {
 	case s.trusts(address):
 		return nil
 	case s.base.Scheme == "https" && address.Scheme != "https":
-		return fmt.Errorf("%s would send credentials to %s unencrypted; change its address to https", who, address.Host)
+		return trustError{fmt.Errorf("%s would send credentials to %s unencrypted; change its address to https", who, address.Host)}
 	}
-	return fmt.Errorf(`%s would send credentials to %s, outside the domain of %s; if you trust it, add "allowed_hosts: [%s]"`,
-		who, address.Host, s.base.Hostname(), address.Hostname())
+	return trustError{fmt.Errorf(`%s would send credentials to %s, outside the domain of %s; if you trust it, add "allowed_hosts: [%s]"`,
+		who, address.Host, s.base.Hostname(), address.Hostname())}
 }
+
+// trustError is the operator's to put right.
+type trustError struct{ error }
 
 func script(composite *api.Composite, call backend.Call) (backend.Result, *backend.Error) {
 	args, failure := bind(composite.Params, call.Args, false)

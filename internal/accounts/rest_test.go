@@ -1,0 +1,130 @@
+package accounts_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/sandmesh/sandmesh/internal/accounts"
+	"github.com/sandmesh/sandmesh/internal/caller"
+)
+
+func dadlWith(auth object) object {
+	return object{"spec": "https://dadl.ai/spec/dadl-spec-v0.2.md", "backend": object{
+		"name": "m", "type": "rest", "auth": auth, "tools": object{"me": object{"method": "GET", "path": "/me"}},
+	}}
+}
+
+func openAPIWith(schemes object, alternatives ...string) object {
+	var security []object
+	for _, name := range alternatives {
+		security = append(security, object{name: []string{}})
+	}
+	return object{"openapi": "3.0.0", "security": security, "components": object{"securitySchemes": schemes}, "paths": object{"/me": object{"get": object{"operationId": "me"}}}}
+}
+
+// mirror answers each request with its credentials, and keeps them too.
+type mirror struct {
+	*httptest.Server
+	mu   sync.Mutex
+	seen strings.Builder
+}
+
+func newMirror(t *testing.T) *mirror {
+	m := &mirror{}
+	m.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		user, password, _ := r.BasicAuth()
+		got := strings.Join(strings.Fields(fmt.Sprintln(r.RequestURI, r.Header.Get("Authorization"), user, password, r.Header.Get("X-Key"), r.Header.Get("Cookie"), string(body))), " ")
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		fmt.Fprintln(&m.seen, got)
+		if r.URL.Path == "/login" {
+			http.SetCookie(w, &http.Cookie{Name: "session", Value: fmt.Sprint("number-", strings.Count(m.seen.String(), "/login"))})
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"access_token": "token-from-mirror", "got": %q}`, got)
+	}))
+	t.Cleanup(m.Close)
+	return m
+}
+
+func (m *mirror) requests() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.seen.String()
+}
+
+func TestRESTUsersReplaceEveryKindOfCredential(t *testing.T) {
+	operators := object{"m_token": "operator-token", "m_user": "operator-name", "m_password": "operator-password", "m_key": "operator-key", "m_id": "app-id", "m_secret": "app-secret"}
+	flows := object{"type": "oauth2", "flows": object{"clientCredentials": object{"tokenUrl": "/token"}}}
+	for _, c := range []struct {
+		name               string
+		description, entry object
+		secret, sent       string
+	}{
+		{"bearer", dadlWith(object{"type": "bearer", "credential": "m_token"}), nil, "own-secret", "/me Bearer own-secret\n"},
+		{"query", dadlWith(object{"type": "apikey", "credential": "m_token", "inject_into": "query", "query_param": "k"}), nil, "own-secret&a=b", "/me?k=own-secret%26a%3Db\n"},
+		{"basic", dadlWith(object{"type": "basic", "username_credential": "m_user", "password_credential": "m_password"}), nil, "own:own-secret", " own own-secret\n"},
+		{"basic without a password", dadlWith(object{"type": "basic", "username_credential": "m_user", "password_credential": "m_password"}), nil, "own-secret", " own-secret\n"},
+		{"no scheme", dadlWith(nil), nil, "own-secret", "/me Bearer own-secret\n"},
+		{"header of the entry", dadlWith(nil), object{"headers": object{"X-Key": "operator-key"}}, "own-secret", "/me own-secret\n"},
+		{"header in place of a scheme", dadlWith(object{"type": "bearer", "credential": "m_token"}), object{"headers": object{"Authorization": "Token operator-key"}}, "own-secret", "/me Token own-secret\n"},
+		{"client credentials", dadlWith(object{"type": "oauth2", "token_url": "/token", "client_id_credential": "m_id", "client_secret_credential": "m_secret"}), nil,
+			"own:own-secret", "client_id=own&client_secret=own-secret&"},
+		{"refresh token", dadlWith(object{"type": "oauth2", "flow": "refresh_token", "token_url": "/token", "client_id_credential": "m_id", "client_secret_credential": "m_secret", "refresh_token_credential": "m_token"}), nil,
+			"own-secret", "client_id=app-id&client_secret=app-secret&grant_type=refresh_token&refresh_token=own-secret\n"},
+		{"alternatives", openAPIWith(object{"app": flows, "key": object{"type": "apiKey", "in": "header", "name": "X-Key"}}, "app", "key"),
+			object{"security": object{"app": object{"client_id": "m_id", "client_secret": "m_secret"}}, "per_user": object{"credential": "m_key"}}, "own-secret", "/me own-secret\n"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			api := newMirror(t)
+			entry := object{"url": api.URL, "per_user": true, "credentials": operators, map[bool]string{true: "dadl", false: "openapi"}[c.description["spec"] != nil]: "m.json"}
+			for key, value := range c.entry {
+				entry[key] = value
+			}
+			r := deploy(t, entry, c.description).start()
+			want(t, r.call(t.Context(), caller.Caller{User: "first"}, "me", "{}"), "auth_required: ")
+			want(t, r.call(t.Context(), sending("first", c.secret), "me", "{}"), `"got"`, "!own-secret")
+			want(t, api.requests(), c.sent, "!operator-")
+		})
+	}
+}
+
+func TestRESTSessionsAreNotShared(t *testing.T) {
+	t.Parallel()
+	api := newMirror(t)
+	r := deploy(t, object{"url": api.URL, "dadl": "m.json", "per_user": true}, dadlWith(object{
+		"type": "session", "login": object{"path": "/login", "body": object{"password_credential": "m_password"}},
+	})).start()
+	r.set("first", accounts.Input{Secret: "first-password"})
+	for _, who := range []caller.Caller{{User: "first"}, sending("second", "second-password"), {User: "first"}} {
+		r.call(t.Context(), who, "me", "{}")
+	}
+	r.set("first", accounts.Input{Secret: "new-password"})
+	r.call(t.Context(), caller.Caller{User: "first"}, "me", "{}")
+	want(t, api.requests(), `/login {"password":"first-password"}
+/me session=number-1
+/login {"password":"second-password"}
+/me session=number-2
+/me session=number-1
+/login {"password":"new-password"}
+/me session=number-3
+`)
+}
+
+func TestUserCannotNameTheOperatorsKeyFile(t *testing.T) {
+	t.Parallel()
+	api, path := newMirror(t), filepath.Join(t.TempDir(), "key.json")
+	if err := os.WriteFile(path, fmt.Appendf(nil, `{"client_email": "a@example.com", "private_key": "k", "token_uri": %q}`, api.URL), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r := deploy(t, object{"url": api.URL, "dadl": "m.json", "per_user": true}, dadlWith(object{"type": "oauth2", "flow": "jwt_bearer", "service_account_credential": "m_account"})).start()
+	want(t, r.call(t.Context(), sending("first", path), "me", "{}"), "unauthorized: ", "must be JSON")
+}
