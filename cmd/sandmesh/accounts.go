@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/sandmesh/sandmesh/internal/accounts"
@@ -38,7 +40,20 @@ func (f *globalFlags) withAccounts(ctx context.Context, use func(accountTool) er
 	defer kept.close()
 	return use(accountTool{config: cfg, Service: accounts.New(accounts.Options{
 		Store: kept.store, Keys: kept.keys, Audit: kept.audit, Log: log, BaseURL: func() string { return cfg.PublicURL }, Version: version(),
+		Flags: f.accountFlags(cfg),
 	})})
+}
+
+// accountFlags lead a command in another folder to the same backends and store.
+func (f *globalFlags) accountFlags(cfg *config.Config) (flags string) {
+	if cfg.Path != "" {
+		flags = " --config " + shellWord(cfg.Path)
+	}
+	if given := cmp.Or(f.dataDir, os.Getenv("SANDMESH_DATA_DIR")); given != "" && cfg.Store == "" {
+		dir, _ := filepath.Abs(given) // The store has been opened there.
+		flags += " --data-dir " + shellWord(dir)
+	}
+	return flags
 }
 
 // open readies the account of a user, who is empty for the operator.

@@ -221,7 +221,7 @@ func TestLoginToARESTAPIWithAPastedAddress(t *testing.T) {
 		text, _ := sandmesh("run", "--config", path, "--data-dir", dir, "-e", "toolmesh.files_me()").CombinedOutput()
 		return string(text)
 	}
-	wantContains(t, run(), "auth_required", "`sandmesh login files`")
+	wantContains(t, run(), "auth_required", "sandmesh login files")
 
 	login := sandmesh("login", "files", "--no-browser", "--config", path, "--data-dir", dir)
 	keyboard, _ := login.StdinPipe()

@@ -28,7 +28,7 @@ type Options struct {
 	// BaseURL returns the address of Sandmesh's routes, or "" if it serves none.
 	BaseURL func() string
 	// Flags are those that a command needs to reach this configuration and store, each after a space.
-	Flags string
+	Flags   string
 	Version string
 }
 

@@ -113,15 +113,15 @@ var plainWord = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // command shows paths on this machine only to the person at it.
 func (u *upstream) command(who caller.Caller) string {
-	name, flags := u.spec.Name, ""
+	command, name, flags := "credentials set", u.spec.Name, ""
+	if u.kind() == KindOAuth {
+		command = "login"
+	}
 	if who.IsLocal() {
 		flags = u.service.opts.Flags
 	}
 	if !plainWord.MatchString(name) {
-		name = "-- '" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+		return "`sandmesh " + command + flags + " -- '" + strings.ReplaceAll(name, "'", `'\''`) + "'`"
 	}
-	if u.kind() == KindOAuth {
-		return "`sandmesh login" + flags + " " + name + "`"
-	}
-	return "`sandmesh credentials set" + flags + " " + name + "`"
+	return "`sandmesh " + command + " " + name + flags + "`"
 }

@@ -16,7 +16,7 @@ import (
 
 const (
 	// failureHold is how long a failed renewal stands for those after it.
-	failureHold = time.Second
+	failureHold  = time.Second
 	saveInterval = 250 * time.Millisecond
 )
 
@@ -25,7 +25,7 @@ type tokens struct {
 	*upstream
 	user, target string
 	secrets      *conceal.Secrets
-	saving sync.Mutex
+	saving       sync.Mutex
 
 	mu    sync.Mutex
 	grant signin.Grant

@@ -143,7 +143,7 @@ func TestCertificatesAndDowngrades(t *testing.T) {
 	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
 	secure.StartTLS()
 	t.Cleanup(secure.Close)
-	matches(t, startDADL(t, secure, "tools: {t: {"+get+"}}").call(t, "m_t", ""), "unavailable tls_error: ...tls_skip_verify")
+	matches(t, startDADL(t, secure, "tools: {t: {"+get+"}}").call(t, "m_t", ""), "unavailable tls_error: ...tls_skip_verify)")
 	f := startDADL(t, secure, "tools: {t: {"+get+"}}", "tls_skip_verify: true")
 	equal(t, f.call(t, "m_t", ""), "[1]")
 	matches(t, f.call(t, "m_t", ""), "unexpected_status 302: ...https to http...")
