@@ -27,9 +27,6 @@ RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates chromium fonts-dejavu-core tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 65532 --no-create-home --home-dir /data sandmesh
-# For containers in which Chromium's own sandbox cannot start; see docs/deploying.md.
-RUN printf '#!/bin/sh\nexec /usr/bin/chromium --no-sandbox "$@"\n' >/usr/local/bin/chromium-no-sandbox \
- && chmod 755 /usr/local/bin/chromium-no-sandbox
 COPY --from=build /out/ /
 ENV HOME=/data SANDMESH_DATA_DIR=/data/sandmesh
 USER 65532:65532
