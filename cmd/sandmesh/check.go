@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -136,16 +137,9 @@ func (a *app) check(flags checkFlags, questions []lint.Question) checkReport {
 	return report
 }
 
+// signInNote relies on the cause to name the way out, which depends on the kind of account.
 func signInNote(status catalog.Status) string {
-	note := status.Name + " shows its tools once somebody has signed in"
-	if status.Error != "" {
-		note += ": " + status.Error
-	}
-	// The cause often says what to run.
-	if !strings.Contains(status.Error, "sandmesh ") {
-		note += "; run: sandmesh login " + status.Name
-	}
-	return note
+	return status.Name + " shows no tools yet: " + cmp.Or(status.Error, "to sign in, run sandmesh login "+status.Name)
 }
 
 func (r checkReport) fails(strict bool) bool {

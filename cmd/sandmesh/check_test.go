@@ -2,6 +2,8 @@ package main
 
 import (
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -9,8 +11,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sandmesh/sandmesh/docs"
-	"github.com/sandmesh/sandmesh/internal/backend"
-	"github.com/sandmesh/sandmesh/internal/catalog"
 	"github.com/sandmesh/sandmesh/internal/testenv"
 )
 
@@ -32,12 +32,15 @@ func TestCheckOnReferenceServers(t *testing.T) {
 }
 
 func TestWaitingForSignInIsNoFailure(t *testing.T) {
-	status := catalog.Status{Name: "crm", State: backend.SignIn, Error: "no account is connected"}
-	report := checkReport{Backends: []catalog.Status{status}, Notes: []string{signInNote(status)}}
-	wantContains(t, report.text(false), "auth_required", "sandmesh login crm")
-	if report.fails(true) || strings.Contains(report.text(false), "error:") {
-		t.Errorf("it counts as a failure:\n%s", report.text(false))
+	t.Parallel()
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	defer upstream.Close()
+	printed, err := sandmesh("check", "--strict", "--config", withBackends(t, object{"name": "crm", "url": upstream.URL, "per_user": true})).CombinedOutput()
+	wantContains(t, string(printed), "auth_required", "note: crm shows no tools yet", "sandmesh ")
+	if err != nil || strings.Contains(string(printed), "error:") {
+		t.Errorf("it counts as a failure (%v):\n%s", err, printed)
 	}
+	t.Log(string(printed))
 }
 
 func TestDocumentedQuestionsAreHits(t *testing.T) {
