@@ -57,7 +57,12 @@ var listOpening = regexp.MustCompile(`^(lists?|search(es)?|(gets?|returns?|retri
 
 // takesLimit looks so many levels into parameters that are objects.
 func takesLimit(input schema, depth int) bool {
-	for name, parameter := range input.properties() {
+	parameters := input.properties()
+	// They could all refer to one large object.
+	if len(parameters) > maxSchemaVisits {
+		depth = 0
+	}
+	for name, parameter := range parameters {
 		if isPaging(name) || countName.MatchString(strings.Join(words(name), " ")) || depth > 0 && takesLimit(parameter, depth-1) {
 			return true
 		}

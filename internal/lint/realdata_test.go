@@ -42,6 +42,23 @@ func TestRulesAreSparingOnRealTools(t *testing.T) {
 	}
 }
 
+func TestRealQuestions(t *testing.T) {
+	questions, err := ReadQuestions(testenv.Data(t, "discovery/queries.jsonl"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	recall := Ask(realCatalog(t), questions, 5)
+	t.Logf("%d of %d", recall.Hits, len(questions))
+	if 2*recall.Hits < len(questions) || recall.Passed() {
+		t.Errorf("%d of %d are hits, want most but not all", recall.Hits, len(questions))
+	}
+	for _, result := range recall.Results {
+		if len(result.Unknown) > 0 {
+			t.Errorf("line %d: %v", result.Line, result.Unknown)
+		}
+	}
+}
+
 func BenchmarkRealTools(b *testing.B) {
 	catalog := realCatalog(b)
 	for b.Loop() {
