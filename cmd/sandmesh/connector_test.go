@@ -144,7 +144,7 @@ func TestConnectorActsAsItsCaller(t *testing.T) {
 		wantContains(t, text, "asked by "+user)
 	}
 	guest := as("guest")
-	if text, _ := callTool(t, guest, "get", object{"id": "1"}); toolNames(t, guest) != "get" || source.calls.Load() != 2 {
+	if text, _ := callTool(t, guest, "get", object{"id": "1"}); toolNames(t, guest) != "get" || !strings.Contains(text, `"code":"forbidden"`) || source.calls.Load() != 2 {
 		t.Errorf("a caller without a right to the source has %s, and got %s", toolNames(t, guest), text)
 	}
 	for _, c := range []struct {

@@ -20,6 +20,7 @@ connectors:
       const words = (input.query ?? "").toLowerCase().split(/\s+/);
       const alerts = await toolmesh.alertmanager_list_alerts({ filter: input.severity && `severity="${input.severity}"` });
       return alerts
+        .filter((a) => !input.parent || a.labels.alertname === input.parent)
         .filter((a) => {
           const text = JSON.stringify([a.labels, a.annotations]).toLowerCase();
           return words.every((word) => text.includes(word));
@@ -31,7 +32,9 @@ connectors:
           url: "#/alerts?filter=" + encodeURIComponent(`{alertname="${a.labels.alertname}"}`),
           updated_at: a.updatedAt,
         }));
-    list: *alerts
+    list:
+      script: *alerts
+      parameters: {parent: Only alerts with this alertname}
 
     get: |
       const a = (await toolmesh.alertmanager_list_alerts()).find((a) => a.fingerprint === input.id);

@@ -95,7 +95,9 @@ func (r *reader) readConnector(n *node, limits Limits) *entry {
 	e.readName()
 	e.readTools()
 	e.readURL(n.get("url"))
-	e.require("description")
+	if n.get("description").blank() {
+		r.fault(n, `a connector needs a value for "description", which says what it holds`)
+	}
 	e.readFilters(n.get("filters"))
 	e.readManners(n, mappingKeys)
 	if !slices.ContainsFunc(ConnectorTools, func(name string) bool { return n.get(name) != nil }) {

@@ -3,13 +3,18 @@ package connector
 import (
 	"net/http"
 	"regexp"
+	"strings"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/connector/markup"
 )
 
-// reasonBytes leaves room for a link to sign in.
-const reasonBytes = 1200
+const (
+	// reasonBytes leaves room for a link to sign in.
+	reasonBytes = 1200
+	// missingTool is how the gateway says that a tool was not found, which says nothing about the item.
+	missingTool = "not among the tools that you may use"
+)
 
 // refusals tells a source's refusals by status or, since an MCP server has nothing else, by their words.
 var refusals = []struct {
@@ -26,6 +31,9 @@ var refusals = []struct {
 func codeOf(failure *backend.Error) string {
 	if failure.Code == backend.CodeAuthRequired || failure.Code == backend.CodeRateLimited {
 		return failure.Code
+	}
+	if failure.Code == backend.CodeNotFound && failure.HTTPStatus == 0 && strings.Contains(failure.Message, missingTool) {
+		return backend.CodeForbidden
 	}
 	for _, refusal := range refusals {
 		if failure.HTTPStatus == refusal.status || failure.Code == backend.CodeToolFailed && failure.HTTPStatus == 0 && refusal.words.MatchString(failure.Message) {
@@ -52,6 +60,8 @@ func (r Request) Fail(failure *backend.Error) (backend.Result, *backend.Error) {
 		return r.refuse(code, failure.RetryAfter, r.say("rate_limited"), reason), nil
 	case code == backend.CodeNotFound && r.tool == "get":
 		return r.Refuse(code, r.say("not_found"), reason), nil
+	case code == backend.CodeNotFound && r.tool == "search":
+		return r.Refuse(code, r.say("no_hits"), reason), nil
 	case code == backend.CodeNotFound:
 		return r.Refuse(code, r.say("empty_list"), reason), nil
 	case code == backend.CodeTimeout:

@@ -2,6 +2,7 @@ package folder
 
 import (
 	"context"
+	"fmt"
 	"hash/maphash"
 	"math"
 	"runtime"
@@ -119,6 +120,12 @@ func (x *searchIndex) update(ctx context.Context, found *scan, read func(file) (
 
 // load counts a file's words. It returns nil if the file is unreadable, or still has the entry's digest.
 func (e *entry) load(read func(file) (document, error)) map[string]counts {
+	// No caller can recover a panic on a reader's goroutine, and one file must not end the service.
+	defer func() {
+		if cause := recover(); cause != nil {
+			e.digest, e.err = 0, fmt.Errorf("reading it failed: %v", cause)
+		}
+	}()
 	e.readAt = time.Now()
 	doc, err := read(e.file)
 	if e.err = err; err != nil {

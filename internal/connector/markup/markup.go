@@ -19,6 +19,7 @@ var (
 	wholePage    = regexp.MustCompile(`(?i)\A\s*<(?:\?xml|!doctype|html|head|body)\b`)
 	markdownLine = regexp.MustCompile("\n(?:```|~~~|\n#{1,6} )")
 	headingMarks = regexp.MustCompile(`\A#{1,6} `)
+	colourCode   = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
 	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\f", "\n", "\v", "\n")
 )
 
@@ -58,6 +59,9 @@ func looksLikeHTML(text string) bool {
 func printable(text string) string {
 	if strings.ContainsAny(text, "\r\f\v") {
 		text = lineEnds.Replace(text)
+	}
+	if strings.Contains(text, "\x1b[") {
+		text = colourCode.ReplaceAllString(text, "")
 	}
 	return strings.Map(func(r rune) rune {
 		if r != '\n' && r != '\t' && unicode.IsControl(r) {

@@ -52,7 +52,7 @@ func TestHTMLGoes(t *testing.T) {
 		"text <script>alert(1)\n\nMore.":                                        "text\n\nMore.",
 		"SELECT * FROM <table> WHERE <a> is <b>cut":                             "SELECT * FROM &lt;table> WHERE &lt;a> is cut",
 		"cut <a href=\"htt": "cut &lt;a href=\"htt",
-		"a <o:p>b</o:p> <my-box size=\"2\"/>c\x1b\x00\r\n": "a b c\n",
+		"a <o:p>b</o:p> <my-box size=\"2\"/>\x1b[1;32mc\x1b\x00\r\n": "a b c\n",
 
 		"<!DOCTYPE html><title>T</title><style>p{}</style><h1>Head</h1>\n<p>a\n b &amp; List<String></p><script>x<y</script>": "# Head\n\na b & List<String>",
 		"<ol start=3><li><p>one</p><ul><li>in</li></ul><li>two</ol><blockquote>said</blockquote>":                             "3. one\n   - in\n4. two\n\n> said",
