@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -24,8 +23,9 @@ func TestWikiExample(t *testing.T) {
 		if a.ID() != "" || toolNames(t, a.ClientSession) != "get list search" {
 			t.Errorf("%s: the session is %q, with the tools %s", revision, a.ID(), toolNames(t, a.ClientSession))
 		}
-		for tool := range a.Tools(t.Context(), nil) {
-			wantContains(t, encode(tool), `"readOnlyHint":true`, `"idempotentHint":true`, `"additionalProperties":false`, "the staff wiki", "It ")
+		listed, _ := a.ListTools(t.Context(), nil)
+		for _, tool := range listed.Tools {
+			wantContains(t, encode(tool), `"readOnlyHint":true`, `"idempotentHint":true`, `"additionalProperties":false`, "the staff wiki", "Returns ", "Use it ")
 		}
 		wantContains(t, a.ask(t, "search", object{"query": "Antrag auf Urlaub"}).Get("hits.0").Raw, `"title":"Urlaub beantragen"`, `"url":"https://wiki.example.com/personal/urlaub.md"`, `"updated_at"`)
 		wantContains(t, a.ask(t, "get", object{"id": "it/vpn.html"}).Raw, `"author":"IT team"`, "2. Enter `vpn.example.com` as the server.")
@@ -76,8 +76,11 @@ func TestMemoryExample(t *testing.T) {
 	wantContains(t, a.ask(t, "search", object{"query": "Zebra"}).Raw, "Zu „Zebra“ gibt es in wissen keine Treffer.")
 	wantContains(t, a.ask(t, "list", object{"parent": "Ablauf"}).Get("hits.#.id").Raw, `["Bereitschaft"]`)
 
-	link, _ := url.Parse(a.ask(t, "search", object{"query": "Rechnung"}).Get("hits.0.url").Str)
-	page, err := http.Get(s.url + link.RequestURI())
+	link := a.ask(t, "search", object{"query": "Rechnung"}).Get("hits.0.url").Str
+	if !strings.HasPrefix(link, s.url+"/") {
+		t.Fatalf("the link is %s", link)
+	}
+	page, err := http.Get(link)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -155,6 +158,15 @@ func TestConnectorActsAsItsCaller(t *testing.T) {
 		if got := s.request(method+c.route, "", "Authorization", "Bearer key-of-"+c.user); got.status != c.status {
 			t.Errorf("%v: got %d %s", c, got.status, got.Raw)
 		}
+	}
+}
+
+func TestConnectorWhoseSourceIsDown(t *testing.T) {
+	t.Parallel()
+	s := serve(t, copyExample(t, "memory", npxInExample, "command: ./missing"))
+	text, result := callTool(t, s.assistant("wissen", revisions[0]).ClientSession, "get", object{"id": "Bereitschaft"})
+	if wantContains(t, text, "unavailable", "memory"); !result.IsError {
+		t.Error("it is no error")
 	}
 }
 

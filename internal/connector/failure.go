@@ -32,7 +32,11 @@ func codeOf(failure *backend.Error) string {
 	if failure.Code == backend.CodeAuthRequired || failure.Code == backend.CodeRateLimited {
 		return failure.Code
 	}
-	if failure.Code == backend.CodeNotFound && failure.HTTPStatus == 0 && strings.Contains(failure.Message, missingTool) {
+	if _, why, missing := strings.Cut(failure.Message, missingTool); missing && failure.Code == backend.CodeNotFound && failure.HTTPStatus == 0 {
+		// The gateway goes on only if the tool's backend is not ready.
+		if strings.Trim(why, ". ") != "" {
+			return backend.CodeUnavailable
+		}
 		return backend.CodeForbidden
 	}
 	for _, refusal := range refusals {
@@ -67,7 +71,7 @@ func (r Request) Fail(failure *backend.Error) (backend.Result, *backend.Error) {
 	case code == backend.CodeTimeout:
 		worded.Message = r.say("timeout")
 	default:
-		worded.Message = cause
+		worded.Code, worded.Message = code, cause
 	}
 	return backend.Result{}, &worded
 }

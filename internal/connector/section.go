@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/connector/markup"
@@ -86,7 +87,7 @@ func fitting(text string, room int) int {
 		case '<', '>', '&', '\u2028', '\u2029':
 			room -= len(`\u0000`)
 		default:
-			room -= len(string(r))
+			room -= utf8.RuneLen(r)
 		}
 		if room < 0 {
 			return i

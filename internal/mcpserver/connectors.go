@@ -54,7 +54,7 @@ func (c *Connector) Serve(w http.ResponseWriter, r *http.Request, version string
 	for _, tool := range c.tools {
 		title, reads := c.entry.Connector.Tool(tool.Tool).Title, tool.Access == index.Read
 		server.AddTool(&mcp.Tool{
-			Name: tool.Tool, Title: title, Description: tool.Summary.Description, InputSchema: tool.InputSchema, OutputSchema: tool.OutputSchema,
+			Name: tool.Tool, Title: title, Description: tool.Description, InputSchema: tool.InputSchema, OutputSchema: tool.OutputSchema,
 			Annotations: &mcp.ToolAnnotations{Title: title, ReadOnlyHint: reads, IdempotentHint: reads, DestructiveHint: new(!reads), OpenWorldHint: new(false)},
 		}, func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			// The request's context also ends when the client hangs up.

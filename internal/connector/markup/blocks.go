@@ -150,7 +150,7 @@ func (b *blocks) open(line string, depth int, inParagraph bool) (rest string, op
 
 // itemWidth returns the column of a list item's content, or 0 if the line starts none.
 func itemWidth(line string, inParagraph bool) int {
-	if !strings.Contains("-+*0123456789", line[:1]) {
+	if !strings.ContainsAny(line[:1], "-+*0123456789") {
 		return 0
 	}
 	match := itemStart.FindStringSubmatch(line[:min(len(line), 12)])
@@ -172,7 +172,7 @@ func itemWidth(line string, inParagraph bool) int {
 func isRule(line string) bool { return strings.Trim(line, "*-_ ") == "" && ruleLine.MatchString(line) }
 
 func isSingle(line string, afterParagraph bool) bool {
-	return strings.Contains("#*-_=", line[:1]) &&
+	return strings.ContainsAny(line[:1], "#*-_=") &&
 		(headingStart.MatchString(line[:min(len(line), 8)]) || isRule(line) || afterParagraph && underlineLine.MatchString(line))
 }
 

@@ -135,7 +135,7 @@ func (s *stripper) decode(p place) int {
 	}
 	written := entityAt(s.text, p.at)
 	decoded, end := html.UnescapeString(written), p.at+len(written)
-	harmless := len(decoded) == 1 && strings.Contains(`"'<>&`, decoded) || utf8.RuneCountInString(decoded) == 1 && decoded >= "\u00a0"
+	harmless := len(decoded) == 1 && strings.ContainsAny(decoded, `"'<>&`) || utf8.RuneCountInString(decoded) == 1 && decoded >= "\u00a0"
 	if !harmless || decoded == "&" && entityAt("&"+s.text[end:min(len(s.text), end+36)], 0) != "" {
 		return p.at + 1
 	}

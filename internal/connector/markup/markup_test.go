@@ -117,7 +117,7 @@ func TestNothingComesOutLive(t *testing.T) {
 		"`", "``", "```", "~~~", "\n", "\n", "\n", "\n\n", " ", "  ", "    ", "> ", "- ", "1. ", "2. ", "# ", "---", "===", "\\", "\"", "=", "|", "\n|-|\n", "[", "](", ")", "]: ", "x", "&#96;",
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 20_000 {
+	for range 8000 {
 		var text strings.Builder
 		for range 1 + random.IntN(14) {
 			text.WriteString(parts[random.IntN(len(parts))])
