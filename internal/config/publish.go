@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"net"
 	"net/netip"
 	"net/url"
@@ -65,11 +66,12 @@ func (r *reader) publications(list *node, backends []Backend) (sites []Publicati
 func (r *reader) publication(n *node, backends []Backend) Publication {
 	r.checkKeys(n, publicationKeys)
 	site := Publication{
-		Origin: r.siteOrigin(n), AddressHeader: r.text(n.get("address_header")),
-		Rate: Rate{600, time.Minute}, VisitorRate: Rate{60, time.Minute}, MaxConcurrent: 8,
+		Origin:        r.siteOrigin(n),
+		AddressHeader: r.text(n.get("address_header")),
+		Rate:          cmp.Or(r.roleRate(n.get("rate")), Rate{600, time.Minute}),
+		VisitorRate:   cmp.Or(r.roleRate(n.get("visitor_rate")), Rate{60, time.Minute}),
+		MaxConcurrent: 8,
 	}
-	r.siteRate(n.get("rate"), &site.Rate)
-	r.siteRate(n.get("visitor_rate"), &site.VisitorRate)
 	r.count(n.get("max_concurrent"), &site.MaxConcurrent)
 	if site.AddressHeader != "" && !httpguts.ValidHeaderFieldName(site.AddressHeader) {
 		r.fault(n.get("address_header"), `"address_header" must be a header's name, such as X-Forwarded-For`)
@@ -193,18 +195,4 @@ func browserOrigin(written string) (string, bool) {
 		return "", false
 	}
 	return u.Scheme + "://" + strings.TrimSuffix(net.JoinHostPort(host, strconv.Itoa(port)), ":"+strconv.Itoa(usualPort)), true
-}
-
-func (r *reader) siteRate(n *node, into *Rate) {
-	if !r.is(n, scalarNode) {
-		return
-	}
-	count, unit, _ := strings.Cut(strings.ReplaceAll(n.text, " ", ""), "/")
-	requests, err := strconv.Atoi(count)
-	per := map[string]time.Duration{"s": time.Second, "m": time.Minute, "min": time.Minute, "h": time.Hour}[unit]
-	if err != nil || requests < 1 || per == 0 {
-		r.fault(n, "%s must be a rate, such as 10/s, 60/min or 1000/h", label(n))
-		return
-	}
-	*into = Rate{requests, per}
 }

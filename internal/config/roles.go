@@ -100,7 +100,7 @@ func (r *reader) roleRate(n *node) Rate {
 			return Rate{int(requests), time.Duration(periods) * unit}
 		}
 	}
-	r.fault(n, `"rate" must be a number of requests above zero and a period, such as 10/s, 60/min or 1000/h`)
+	r.fault(n, "%s must be a number of requests above zero and a period, such as 10/s, 60/min or 1000/h", label(n))
 	return Rate{}
 }
 

@@ -1,8 +1,6 @@
 // Draws the page from data.json, and registers the three tools that act on the page itself.
 
-/** @typedef {typeof import("./data.json", {with: {type: "json"}}).default} Data */
-
-/** @type {Data} */
+/** @type {typeof import("./data.json")} */
 const { services, plans, glossary, contact } = await (await fetch("data.json")).json();
 
 /**

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+	"testing"
+
+	"github.com/sandmesh/sandmesh/internal/mockmcp"
+	"github.com/sandmesh/sandmesh/internal/testenv"
+)
+
+const consoleMarkup = `<img src=x onerror="alert(1)"><b>bold</b>`
+
+func TestConsoleInABrowser(t *testing.T) {
+	t.Parallel()
+	echo := encode(object{
+		"name": "echo", "description": "Repeats its arguments. " + consoleMarkup,
+		"inputSchema": object{"type": "object", "properties": object{"text": object{"type": "string"}}, "required": []string{"text"}},
+	})
+	mock := entry(mockmcp.HTTP(t, mockmcp.Options{Tools: []string{echo}}).Spec, "name", "desk")
+	everything := object{"name": "demo", "command": testenv.NodeBin(t, "mcp-server-everything")}
+	manual := object{"name": "manual", "transport": "folder", "path": filepath.Join(testenv.Root(), "docs")}
+	local := serve(t, configFile(t, object{
+		"backends": []object{mock, everything, manual, {"name": "broken", "command": "no-such-program"}},
+	}))
+
+	// The hosted server lies behind a proxy, under a path.
+	provider := testenv.StartOIDC(t, testenv.OIDCOptions{})
+	provider.SetUser("employee", object{"groups": []string{"editor"}})
+	front := httptest.NewUnstartedServer(nil)
+	t.Cleanup(front.Close)
+	public := "http://" + front.Listener.Addr().String() + "/mesh"
+	key := func(user string) object {
+		return object{"user": user, "sha256": fmt.Sprintf("%x", sha256.Sum256([]byte("key-of-the-"+user))), "roles": []string{user}}
+	}
+	hosted := serve(t, configFile(t, object{
+		"public_url": public,
+		"backends": []object{mock,
+			{"name": "todo", "dadl": filepath.Join(testenv.Root(), "examples", "todo.dadl"), "url": "http://" + front.Listener.Addr().String() + "/todo", "per_user": true},
+		},
+		"auth": object{
+			"keys": []object{key("editor"), key("lead")},
+			"oidc": object{"issuer": provider.Issuer, "audience": public, "scopes": []string{"tools"}, "client_id": testenv.OIDCPublicClient, "roles_claim": "groups"},
+		},
+		"roles": object{
+			"editor": object{"allow": []string{"*"}, "approve": []string{"desk/echo"}, "separate_approver": true},
+			"lead":   object{"allow": []string{"*"}, "approve": []string{"desk/echo"}, "approver": true, "auditor": true},
+		},
+	}))
+	target, _ := url.Parse(hosted.url)
+	routes := http.NewServeMux()
+	proxy := http.StripPrefix("/mesh", httputil.NewSingleHostReverseProxy(target))
+	routes.Handle("/mesh", proxy)
+	routes.Handle("/mesh/", proxy)
+	routes.HandleFunc("/todo/", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, encode(object{"tasks": []object{{"id": 1, "title": fmt.Sprint("own account: ", r.Header.Get("Authorization") == "Bearer the-editors-secret")}}}))
+	})
+	front.Config.Handler = routes
+	front.Start()
+
+	wantContains(t, hosted.request("GET /", "").header.Get("Content-Security-Policy"),
+		"default-src 'none'; script-src 'self';", "connect-src 'self' "+provider.Issuer+";", "frame-ancestors 'none'", "require-trusted-types-for 'script'")
+	inBrowser(t, "console.mjs", object{"local": local.url, "hosted": public, "markup": consoleMarkup})
+}

@@ -1,0 +1,235 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { callPageTool, newPage, pageTools, screenshot, settings } from "./browser.mjs";
+
+const { local, hosted, markup } = settings;
+const long = "9007199254740993";
+
+const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+const goTo = (page, name) => page.getByRole("navigation").getByRole("link", { name: new RegExp(`^${name}\\b`) }).click();
+const see = (page, text) => page.getByText(text).filter({ visible: true }).first().waitFor();
+const card = (page, title) => page.locator("section.card").filter({ has: page.getByRole("heading", { name: title }) });
+const editor = (page) => page.getByLabel("Script", { exact: true });
+const resultOf = (page) => page.locator(".output > .card > pre").first().textContent();
+
+async function run(page, script) {
+  await editor(page).fill(script);
+  await page.keyboard.press("ControlOrMeta+Enter");
+  await page.getByText("Run ended").waitFor({ state: "attached" });
+}
+
+/** Also checks that the view fits a phone, and that nobody's markup became an element. */
+async function inspect(page, name) {
+  await page.locator(".loading").first().waitFor({ state: "detached" });
+  assert.equal(await page.locator("b, img[onerror]").count(), 0);
+  await page.setViewportSize({ width: 360, height: 800 });
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} is wider than a phone`);
+  await page.setViewportSize({ width: 1280, height: 800 });
+  await screenshot(page, name);
+}
+
+async function signedIn(t, user, route) {
+  const opened = await newPage(t);
+  await opened.page.goto(`${hosted}/#/${route}`);
+  await opened.page.getByLabel("API key").fill(`key-of-the-${user}`);
+  await opened.page.keyboard.press("Enter");
+  await opened.page.getByRole("navigation").waitFor();
+  return opened;
+}
+
+test("search shows what a model sees, and starts a script", async (t) => {
+  const { page, errors } = await newPage(t);
+  await page.goto(local);
+  await see(page, "manual_search");
+  await inspect(page, "search");
+  await page.getByLabel("Query").fill("repeats arguments");
+  const { text } = await (await fetch(`${local}/discover?query=repeats+arguments`)).json();
+  await page.waitForFunction((want) => document.querySelector("pre").textContent === want, text);
+  assert.ok(text.includes(markup));
+  await inspect(page, "search-query");
+
+  await page.getByRole("link", { name: /^desk_echo/ }).click();
+  assert.equal(await page.locator(".prose").textContent(), `Repeats its arguments. ${markup}`);
+  await inspect(page, "tool");
+  await goTo(page, "Run");
+  await editor(page).fill("// my own work");
+  await page.goBack();
+  await press(page, "Start a script");
+  assert.match(await editor(page).inputValue(), /toolmesh\.desk_echo\(\{\s+text: "",/);
+  await press(page, "Previous script");
+  assert.equal(await editor(page).inputValue(), "// my own work");
+
+  assert.deepEqual((await pageTools(page, 1)).map((tool) => [tool.name, tool.annotations.readOnlyHint]), [["discover_tools", true]]);
+  assert.equal(await callPageTool(page, "discover_tools", { query: "repeats arguments" }), text);
+
+  await goTo(page, "Backends");
+  await see(page, "no-such-program");
+  await inspect(page, "backends");
+  await goTo(page, "Connect");
+  await see(page, `claude mcp add --transport http sandmesh ${local}/mcp`);
+  assert.doesNotMatch(await page.locator("main").textContent(), /Bearer/);
+  await inspect(page, "connect");
+  assert.deepEqual(errors, []);
+
+  await page.goto(`${local}/#/search?pattern=(`);
+  assert.match(await page.getByRole("alert").textContent(), /pattern/i);
+});
+
+test("a run shows its result, calls and faults, and can be found again", async (t) => {
+  const { page, errors } = await newPage(t);
+  await page.goto(`${local}/#/run`);
+  await editor(page).waitFor();
+  await inspect(page, "run-empty");
+  await run(page, `// Calls overlap, and only what is returned reaches the model.
+const topics = ["fuel", "approvals", "roles"];
+const [pages] = await Promise.all([
+  Promise.all(topics.map(query =>
+    toolmesh.manual_search({ query, limit: 1 }))),
+  toolmesh.demo_trigger_long_running_operation({
+    duration: 0.3, steps: 1,
+  }),
+  toolmesh.demo_trigger_long_running_operation({
+    duration: 0.2, steps: 1,
+  }),
+]);
+
+const sum = await toolmesh.demo_get_sum({ a: 2, b: 3 });
+console.log(sum);
+
+return { read: pages.flatMap(p => p.hits).length, sum };
+`);
+  await inspect(page, "run");
+  const [first, second, last] = await Promise.all([3, 4, 5].map((at) => page.locator(".timeline .bar").nth(at).boundingBox()));
+  assert.ok(first.x < second.x + second.width && second.x < first.x + first.width, "two calls overlap");
+  assert.ok(last.x > first.x + first.width - 5, "the last call follows them");
+  assert.equal(await page.getByRole("meter", { name: "Memory" }).getAttribute("aria-valuemax"), String(128 << 20));
+
+  await page.getByText("Input", { exact: true }).click();
+  await page.getByLabel("Input as JSON").fill(`{"id": ${long}, "text": ${JSON.stringify(markup)}, "result": {"arguments": []}}`);
+  await page.getByLabel("Include each call's result").check();
+  await run(page, "console.warn(input.text); return [await toolmesh.desk_echo(input), await toolmesh.demo_get_tiny_image({})]");
+  const result = await resultOf(page);
+  assert.ok(result.includes(`"id": ${long}`));
+  assert.deepEqual([JSON.parse(result)[0].text, JSON.parse(result)[0].result], [markup, { arguments: [] }]);
+  assert.equal(await page.locator(".logs span").textContent(), markup);
+  await page.locator("figure img").evaluate((image) => image.decode());
+  await page.locator(".timeline summary").first().click();
+  await inspect(page, "run-markup");
+
+  await run(page, 'const face = "😀";\nconst a = "😀"; await toolmesh.desk_ecko({});');
+  assert.match(await page.locator(".lines .fault").textContent(), /^const a/);
+  assert.match(await page.locator(".lines mark").textContent(), /^(toolmesh\.)?desk_ecko$/);
+  await page.getByRole("button", { name: /^Line 2, column/ }).click();
+  await inspect(page, "run-error");
+  await page.keyboard.press("Tab");
+  assert.notEqual(await page.evaluate(() => document.activeElement.ariaLabel), "Script");
+
+  await goTo(page, "Runs");
+  for (const rows = page.locator("tbody tr"); (await rows.count()) < 3; await page.waitForTimeout(200)) await press(page, "Refresh");
+  await inspect(page, "runs");
+  await page.getByLabel("Status").selectOption("ok");
+  await page.locator("tbody a").last().click();
+  await see(page, "6 calls");
+  await inspect(page, "past-run");
+  await press(page, "Open in the editor");
+  assert.match(await editor(page).inputValue(), /^\/\/ Calls overlap/);
+  assert.deepEqual(errors, []);
+});
+
+test("an approver sees a call as it is, and the owner continues the run", async (t) => {
+  const { page, errors } = await signedIn(t, "editor", "run");
+  const lead = await signedIn(t, "lead", "approvals");
+  await see(lead.page, "Nothing is waiting");
+  await run(page, `return await toolmesh.desk_echo({ id: ${long}n, text: ${JSON.stringify(markup)}, file: "bill\\u202Efdp.exe\\u{E0041}" })`);
+  await see(page, "An approver must decide");
+  await inspect(page, "run-paused");
+
+  await lead.page.reload();
+  const shown = await lead.page.locator(".approval pre").textContent();
+  for (const part of [`"id": ${long}`, JSON.stringify(markup), "bill⟨U+202E⟩fdp.exe⟨U+E0041⟩"]) assert.ok(shown.includes(part), `${part} is not in ${shown}`);
+  await lead.page.locator("nav .count:text-is('1')").waitFor();
+  await lead.page.getByText("The script that makes this call").click();
+  await inspect(lead.page, "approvals");
+  await press(lead.page, "Approve");
+  await see(lead.page, "Approved.");
+  await lead.page.locator("nav .count:empty").waitFor({ state: "attached" });
+
+  await press(page, "Continue");
+  assert.ok((await resultOf(page)).includes(long));
+
+  await goTo(lead.page, "Run");
+  await run(lead.page, 'await toolmesh.desk_echo({ text: "a" }); return await toolmesh.desk_echo({ text: "b" })');
+  await press(lead.page, "Approve this tool for the whole run");
+  assert.match(await resultOf(lead.page), /"b"/);
+  await run(lead.page, 'return await toolmesh.desk_echo({ text: "a" }).catch(error => error.code)');
+  await press(lead.page, "Deny");
+  assert.equal(await resultOf(lead.page), '"forbidden"');
+  assert.deepEqual([...errors, ...lead.errors], []);
+});
+
+test("a user connects an account, and no view shows a secret", async (t) => {
+  const { page, errors } = await signedIn(t, "editor", "accounts?connect=todo");
+  await see(page, "Connect todo below");
+  await inspect(page, "accounts");
+  await card(page, "todo").locator("input").fill("the-editors-secret");
+  await press(page, "Save");
+  await see(page, "Updated");
+  await inspect(page, "accounts-connected");
+  await goTo(page, "Run");
+  await run(page, "return await toolmesh.todo_list_tasks({})");
+  assert.match(await resultOf(page), /own account: true/);
+  await goTo(page, "Accounts");
+  await press(page, "Disconnect");
+  await press(page, "Remove the credential");
+  await see(page, "not connected");
+
+  await goTo(page, "Connect");
+  await see(page, "Bearer $SANDMESH_KEY");
+  await inspect(page, "connect-key");
+  assert.doesNotMatch(await page.content(), /key-of-the|editors-secret/);
+  assert.deepEqual(await page.evaluate(() => [localStorage.length, document.cookie]), [0, ""]);
+  await press(page, "Sign out");
+  await page.getByLabel("API key").waitFor();
+  assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+  assert.deepEqual(errors, []);
+
+  await page.getByLabel("API key").fill("a-wrong-key");
+  await press(page, "Sign in with a key");
+  await page.getByRole("alert").waitFor();
+  await inspect(page, "sign-in");
+});
+
+test("the provider signs a user in, and renews the token until it cannot", async (t) => {
+  const { page, errors } = await newPage(t);
+  const signIn = () => page.getByRole("button", { name: /^Sign in with 127/ }).click();
+  await page.goto(`${hosted}#/run`);
+  await signIn();
+  await page.locator("[name=login]").waitFor();
+  await page.goto(`${hosted}/?code=any&state=other`);
+  await see(page, "not started in this tab");
+
+  await signIn();
+  await page.locator("[name=login]").fill("employee");
+  await page.locator("[name=password]").fill("any");
+  await page.locator("[type=submit]").click();
+  await press(page, "Continue");
+  await editor(page).fill("// kept");
+  assert.equal(page.url(), `${hosted}/#/run`);
+  assert.equal(await page.locator(".who strong").textContent(), "employee");
+  assert.deepEqual(errors.filter((text) => !text.includes("404")), []); // the provider has no icon
+
+  const spoil = (changes) => page.evaluate((fields) => {
+    const key = Object.keys(sessionStorage).find((name) => name.endsWith(":tokens"));
+    sessionStorage.setItem(key, JSON.stringify({ ...JSON.parse(sessionStorage.getItem(key)), ...fields }));
+  }, changes);
+  await spoil({ access: "expired" });
+  await goTo(page, "Search");
+  await see(page, "desk_echo");
+
+  await goTo(page, "Run");
+  await spoil({ access: "expired", refresh: "revoked" });
+  await page.keyboard.press("ControlOrMeta+Enter");
+  await see(page, "Your session has ended");
+  await signIn();
+  assert.equal(await editor(page).inputValue(), "// kept");
+});

@@ -1,0 +1,69 @@
+// The only way in which the console makes elements. Strings become text nodes, never markup.
+
+/** @typedef {Node | string | false | null | undefined} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string | boolean | undefined | ((event: Event) => unknown)>} [attributes] A function is a listener.
+ * @param {...(Child | Child[])} children
+ */
+export function h(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
+    else if (value !== false && value !== undefined) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, ...children);
+}
+
+/**
+ * Replaces an element's content.
+ * @template {Element | DocumentFragment} Parent
+ * @param {Parent} parent
+ * @param {...(Child | Child[])} children
+ */
+export function fill(parent, ...children) {
+  parent.replaceChildren();
+  for (const child of children.flat()) if (child) parent.append(child);
+  return parent;
+}
+
+const unseen = /(?![ \t\n]|\r\n)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
+/** Beyond this many in one text, a character is spelled out without an element of its own. */
+const maxMarks = 200;
+
+/** @param {string} character */
+const codePoint = (character) => `⟨U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}⟩`;
+
+/**
+ * Spells out the characters that show nothing or reorder their neighbours.
+ * @param {string} text
+ */
+export const spelled = (text) => text.replace(unseen, codePoint);
+
+/**
+ * Shows text that others wrote, with such characters marked.
+ * @param {string} text
+ */
+export function visible(text) {
+  const shown = new DocumentFragment();
+  let end = 0;
+  for (const match of text.matchAll(unseen)) {
+    if (shown.childElementCount === maxMarks) break;
+    shown.append(text.slice(end, match.index), h("span", { class: "unseen", title: "An invisible character" }, codePoint(match[0])));
+    end = match.index + match[0].length;
+  }
+  shown.append(spelled(text.slice(end)));
+  return shown;
+}
+
+/** @param {string} outline A path on a grid of 24. */
+export function icon(outline) {
+  const namespace = "http://www.w3.org/2000/svg";
+  const svg = document.createElementNS(namespace, "svg");
+  svg.setAttribute("viewBox", "0 0 24 24");
+  svg.setAttribute("aria-hidden", "true");
+  svg.appendChild(document.createElementNS(namespace, "path")).setAttribute("d", outline);
+  return svg;
+}

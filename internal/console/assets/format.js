@@ -1,0 +1,35 @@
+// Numbers, times and names as people read them.
+import { h } from "./dom.js";
+
+export const number = new Intl.NumberFormat("en", { maximumFractionDigits: 1 }).format;
+export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
+const relative = new Intl.RelativeTimeFormat("en");
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {number} size */
+export function bytes(size) {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(size, 1)) / 10));
+  return `${number(size / 1024 ** power)} ${["B", "KiB", "MiB", "GiB"][power]}`;
+}
+
+/** @param {number} ms */
+export const duration = (ms) => (ms < 1000 ? `${ms} ms` : `${number(ms / 1000)} s`);
+
+/** @param {string} instant */
+export function time(instant) {
+  const date = new Date(instant);
+  const minutes = Math.round((date.getTime() - Date.now()) / 60_000);
+  let text = date.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  if (minutes === 0) text = date.getTime() > Date.now() + 5000 ? "in under a minute" : "just now";
+  else if (Math.abs(minutes) < 60) text = relative.format(minutes, "minute");
+  else if (Math.abs(minutes) <= 36 * 60) text = relative.format(Math.round(minutes / 60), "hour");
+  return h("time", { datetime: instant, title: date.toLocaleString() }, text);
+}
+
+/** @param {string | undefined} user */
+export const userName = (user) => user || "Local user";

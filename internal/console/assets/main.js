@@ -1,0 +1,118 @@
+// Starts the console: signs in, draws the frame, and shows the view that the address names.
+import { accountsView } from "./accounts.js";
+import { news, Refusal, request } from "./api.js";
+import { approvalsView, pendingApprovals } from "./approvals.js";
+import { backendsView } from "./backends.js";
+import { clientsView } from "./clients.js";
+import { fill, h, icon, visible } from "./dom.js";
+import { userName } from "./format.js";
+import { runView } from "./run.js";
+import { runsView } from "./runs.js";
+import { searchView } from "./search.js";
+import { finishSignIn, root, signOut, tokens } from "./session.js";
+import { signInView } from "./signin.js";
+import { button, empty, failure, heading, messageOf, poll } from "./ui.js";
+import { offerDiscovery } from "./webmcp.js";
+
+const views = [
+  { path: "search", title: "Search", view: searchView, outline: "M4 11a7 7 0 1 0 14 0a7 7 0 1 0-14 0M16 16l4.5 4.5" },
+  { path: "run", title: "Run", view: runView, outline: "M7 4.5v15L19 12z" },
+  { path: "runs", title: "Runs", view: runsView, outline: "M3.5 12a8.5 8.5 0 1 0 17 0a8.5 8.5 0 1 0-17 0M12 7v5l3 2" },
+  { path: "approvals", title: "Approvals", view: approvalsView, outline: "M12 3l7.5 3v6c0 4-3 7.5-7.5 9c-4.5-1.5-7.5-5-7.5-9V6zM9 12l2 2l4-4" },
+  { path: "backends", title: "Backends", view: backendsView, outline: "M4 4.5h16v6H4zM4 13.5h16v6H4zM7.5 7.5h1M7.5 16.5h1" },
+  { path: "accounts", title: "Accounts", view: accountsView, outline: "M8 8a4 4 0 1 0 8 0a4 4 0 1 0-8 0M5 20c1-6.5 13-6.5 14 0" },
+  { path: "connect", title: "Connect", view: clientsView, outline: "M9 3v5M15 3v5M6 8h12v3a6 6 0 0 1-12 0zM12 17v4" },
+];
+
+const brand = () => h("div", { class: "brand" }, h("img", { src: new URL("console/logo.svg", root).href, alt: "" }), "Sandmesh");
+
+/** @param {...import("./dom.js").Child} content */
+function showAlone(...content) {
+  fill(document.body, h("main", { class: "alone stack" }, brand(), content));
+  document.querySelector(/** @type {"input"} */ ("button.primary, input"))?.focus();
+}
+
+/**
+ * @param {Settings} settings
+ * @param {unknown} [problem]
+ */
+function showSignIn(settings, problem) {
+  tokens.clear();
+  document.title = "Sign in · Sandmesh";
+  showAlone(signInView(settings, problem));
+}
+
+/**
+ * @param {Settings} settings
+ * @param {Me} me
+ */
+function showConsole(settings, me) {
+  const session = new AbortController();
+  const { signal } = session;
+  const count = h("span", { class: "count" });
+  const links = views.map(({ path, title, outline }) => h("a", { href: `#/${path}` }, icon(outline), h("span", {}, title), path === "approvals" && count));
+  const main = h("main", { class: "stack" });
+  const focusTitle = () => main.querySelector("h1")?.focus();
+  const who = h("div", { class: "who" },
+    h("strong", { title: me.email }, visible(me.name || userName(me.user))),
+    h("small", {}, visible(settings.auth ? me.roles?.join(", ") || "No roles" : "No sign-in needed")),
+    h("small", {}, `Version ${settings.version}`),
+    settings.auth && button("Sign out", signOut, "small"),
+  );
+  fill(document.body, h("div", { class: "frame" },
+    button("Skip to content", focusTitle, "skip"),
+    h("aside", {}, brand(), h("nav", { "aria-label": "Views" }, links), who),
+    main,
+  ));
+
+  let visit = new AbortController();
+  const route = () => {
+    visit.abort();
+    visit = new AbortController();
+    const [, path, id, query] = /^#?\/?([^/?]*)\/?([^?]*)\??(.*)/s.exec(location.hash) ?? [];
+    const at = views.findIndex((view) => view.path === (path || "search"));
+    for (const [place, link] of links.entries()) link.ariaCurrent = place === at ? "page" : null;
+    document.title = `${views[at]?.title ?? "Not found"} · Sandmesh`;
+    fill(main, views[at]?.view({ me, settings, id, query: new URLSearchParams(query), signal: AbortSignal.any([signal, visit.signal]) })
+      ?? [heading("Not found", ""), empty("There is no such view", "Choose one in the navigation.")]);
+    scrollTo(0, 0);
+    focusTitle();
+    // On a phone, a keyboard would cover the view.
+    if (matchMedia("(pointer: fine)").matches) main.querySelector(/** @type {"input"} */ ("[data-first]"))?.focus();
+  };
+  addEventListener("hashchange", route, { signal });
+  route();
+
+  const recount = async () => {
+    const pending = await pendingApprovals({ signal }).catch(() => undefined);
+    if (pending) fill(count, pending.approvals.length > 0 && `${pending.approvals.length}${pending.more ? "+" : ""}`);
+  };
+  news.addEventListener("approvals", recount, { signal });
+  poll(10, signal, recount);
+  recount();
+
+  news.addEventListener("signedout", () => {
+    session.abort();
+    showSignIn(settings, "Your session has ended. Sign in again to go on where you were.");
+  }, { signal });
+  offerDiscovery(signal);
+}
+
+async function start() {
+  /** @type {Settings} */
+  const settings = await request("GET", "console/config.json", { token: "" });
+  try {
+    await finishSignIn(settings.oidc);
+  } catch (error) {
+    return showSignIn(settings, error);
+  }
+  if (settings.auth && !tokens.get()) return showSignIn(settings);
+  try {
+    showConsole(settings, await request("GET", "me"));
+  } catch (error) {
+    if (!(settings.auth && error instanceof Refusal && [401, 403].includes(error.status))) throw error;
+    showSignIn(settings, `Sign in again: ${messageOf(error)}`);
+  }
+}
+
+start().catch((error) => showAlone(failure(error), button("Try again", () => location.reload(), "primary")));

@@ -1,0 +1,82 @@
+// The parts of a run's report that a fresh run and a past one share.
+import { h, visible } from "./dom.js";
+import { bytes, compact, counted, duration, number } from "./format.js";
+import { jsonBlock } from "./json.js";
+import { badge, card, notice, toneOf } from "./ui.js";
+
+/**
+ * @param {Usage} usage
+ * @param {number} calls
+ * @param {Me["limits"]} [limits] Unknown for a past run, which may have had others.
+ */
+export function gauges(usage, calls, limits) {
+  /** @type {[string, number, number | undefined, (value: number) => string][]} */
+  const all = [
+    ["Fuel", usage.fuel, limits?.fuel, compact],
+    ["Memory", usage.memory_bytes, limits?.memory_bytes, bytes],
+    ["Time", usage.duration_ms, limits?.timeout_ms, duration],
+    ["Calls", calls, limits?.calls, number],
+  ];
+  return h("dl", { class: "gauges" }, all.map(([name, used, limit, format]) => {
+    const gauge = h("dd", { title: number(used) }, h("strong", {}, format(used)));
+    if (limit) {
+      const meter = h("div", { class: "track", role: "meter", "aria-label": name, "aria-valuenow": String(Math.min(used, limit)), "aria-valuemax": String(limit) });
+      meter.append(bar(0, used / limit, used / limit < 0.9 ? "good" : "bad"));
+      gauge.append(h("small", {}, `of ${format(limit)}`), meter);
+    }
+    return h("div", { class: "card" }, h("dt", {}, name), gauge);
+  }));
+}
+
+/**
+ * @param {number} start As a share of the track, like the length.
+ * @param {number} length
+ * @param {string} tone
+ */
+function bar(start, length, tone) {
+  const element = h("span", { class: `bar ${tone}` });
+  element.style.setProperty("--start", `${100 * start}%`);
+  element.style.setProperty("--length", `${100 * Math.min(length, 1)}%`);
+  return element;
+}
+
+/**
+ * @param {Call[]} calls
+ * @param {number} runMs
+ */
+export function timeline(calls, runMs) {
+  if (calls.length === 0) return null;
+  const span = calls.reduce((latest, call) => Math.max(latest, (call.start_ms ?? 0) + call.duration_ms), Math.max(runMs, 1));
+  const rows = calls.map(({ tool, via, status, start_ms = 0, duration_ms, result_bytes, error, arguments: args, result }) =>
+    h("details", {},
+      h("summary", {},
+        h("code", { title: tool }, via && "↳ ", visible(tool)),
+        h("span", { class: "track" }, bar(start_ms / span, duration_ms / span, toneOf(status))),
+        status === "ok" ? h("small", {}, duration(duration_ms)) : badge(status),
+      ),
+      h("div", { class: "stack" },
+        h("small", {}, visible(`${tool}${via ? `, called by ${via},` : ""} started at ${duration(start_ms)}, took ${duration(duration_ms)} and gave ${bytes(result_bytes)}.`)),
+        error && errorNotice(error),
+        args && h("div", {}, h("h3", {}, "Arguments"), jsonBlock(args)),
+        result && h("div", {}, h("h3", {}, "Result"), jsonBlock(result)),
+      ),
+    ));
+  const axis = h("div", { class: "axis", "aria-hidden": "true" }, h("span", {}, h("small", {}, "0"), h("small", {}, duration(span))));
+  return card("Timeline", h("small", {}, counted(calls.length, "call")), h("div", { class: "timeline" }, axis, rows));
+}
+
+/**
+ * @param {{code: string, message?: string}} error
+ * @param {import("./dom.js").Child} [action]
+ */
+export const errorNotice = ({ code, message }, action) =>
+  notice("bad", h("div", {}, h("code", {}, visible(code)), message && h("p", {}, visible(message))), action);
+
+/** @param {Attachment} attachment */
+export function attachmentView({ id, mime_type, data }) {
+  // Any other type is only saved: opened from this origin, it could run a script.
+  if (/^image\/(png|jpeg|gif|webp|avif)$/.test(mime_type)) {
+    return h("figure", {}, h("img", { src: `data:${mime_type};base64,${data}`, alt: `Attachment ${id}` }), h("figcaption", {}, h("small", {}, id)));
+  }
+  return h("a", { href: `data:application/octet-stream;base64,${data}`, download: id }, visible(`Save ${id} (${mime_type})`));
+}

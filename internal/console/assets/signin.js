@@ -1,0 +1,36 @@
+import { request } from "./api.js";
+import { h } from "./dom.js";
+import { beginSignIn, tokens } from "./session.js";
+import { act, button, failure, field, notice } from "./ui.js";
+
+/**
+ * @param {Settings} settings
+ * @param {unknown} problem Why the last sign-in does not hold, if there was one.
+ */
+export function signInView({ keys, oidc }, problem) {
+  const key = h("input", { type: "password", required: true, autocomplete: "off" });
+  const useKey = async () => {
+    const token = key.value.trim().replace(/^Bearer\s+/i, "");
+    if (!/^[!-~]+$/.test(token)) throw new Error("A key has no spaces or special characters. Copy it again.");
+    await request("GET", "me", { token });
+    tokens.set({ access: token });
+    location.reload();
+  };
+  const provider = oidc?.client_id ? oidc : undefined;
+  const reachable = provider?.authorization_endpoint;
+  /** @type {HTMLFormElement} */
+  const form = h("form", { class: "card padded stack", onsubmit: (event) => (event.preventDefault(), act(form, useKey)) },
+    h("h1", {}, "Sign in"),
+    provider && (reachable
+      ? button(`Sign in with ${new URL(provider.issuer).host}`, () => act(form, () => beginSignIn(provider)), "primary")
+      : notice("warn", "The identity provider cannot be reached. Load this page again in a moment.")),
+    (keys || !provider) && [
+      provider && h("p", { class: "divider" }, "or"),
+      field(keys ? "API key" : "Access token", key),
+      h("button", { class: reachable ? undefined : "primary" }, keys ? "Sign in with a key" : "Sign in with a token"),
+    ],
+    h("small", {}, "You stay signed in until you close this tab."),
+    Boolean(problem) && failure(problem),
+  );
+  return form;
+}

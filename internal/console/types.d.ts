@@ -1,0 +1,136 @@
+// The answers of the REST routes, as json.js parses them.
+
+/** JSON that is left as text. */
+type JSONText = string;
+
+interface Settings {
+  version: string;
+  mcp_url: string;
+  auth: boolean;
+  keys: boolean;
+  oidc?: { issuer: string; client_id?: string; audience: string; scopes: string[]; authorization_endpoint?: string; token_endpoint?: string };
+}
+
+interface Me {
+  user: string;
+  email?: string;
+  name?: string;
+  roles: string[] | null;
+  auth: boolean;
+  auditor: boolean;
+  limits: { fuel: number; memory_bytes: number; timeout_ms: number; calls: number };
+}
+
+/** What a view is given. The signal ends when the view is left. */
+interface Visit {
+  me: Me;
+  settings: Settings;
+  id: string;
+  query: URLSearchParams;
+  signal: AbortSignal;
+}
+
+interface Tool {
+  name: string;
+  backend: string;
+  tool: string;
+  description: string;
+  access: string;
+}
+
+interface ToolDetails extends Tool {
+  signature: string;
+  notes?: string;
+  inputSchema: JSONText;
+  outputSchema?: JSONText;
+}
+
+interface Discovery {
+  total: number;
+  matched: number;
+  shown: number;
+  detail: string;
+  text: string;
+  tools: Tool[] | null;
+  backends?: { name: string; tools: number }[];
+}
+
+interface Backend {
+  name: string;
+  transport: string;
+  state: string;
+  tools: number;
+  error?: string;
+  warnings?: string[];
+}
+
+interface Usage {
+  fuel: number;
+  memory_bytes: number;
+  duration_ms: number;
+}
+
+interface Call {
+  tool: string;
+  via?: string;
+  status: string;
+  start_ms?: number;
+  duration_ms: number;
+  result_bytes: number;
+  error?: { code: string; message?: string };
+  arguments?: JSONText;
+  result?: JSONText;
+}
+
+interface Attachment {
+  id: string;
+  mime_type: string;
+  data: string;
+}
+
+interface Answer {
+  id: string;
+  status: string;
+  result?: JSONText;
+  truncated?: boolean;
+  error?: { code: string; message: string; line?: number; column?: number };
+  warnings?: string[];
+  logs: { level: string; text: string }[] | null;
+  calls: Call[] | null;
+  attachments?: Attachment[];
+  usage: Usage;
+}
+
+interface Approval {
+  id: string;
+  tool: string;
+  arguments: JSONText;
+  expires_at: string;
+  via?: string;
+  input?: JSONText;
+  run: string;
+  user: string;
+  script?: string;
+  created_at: string;
+  can_decide: boolean;
+}
+
+interface Run extends Usage {
+  id: string;
+  user: string;
+  started_at: string;
+  status: string;
+  code?: string;
+  call_count: number;
+  script?: string;
+  message?: string;
+  calls?: (Call & { started_at: string; code?: string })[];
+}
+
+interface Account {
+  backend: string;
+  kind: "secret" | "oauth";
+  connected: boolean;
+  fields?: string[];
+  updated_at?: string;
+}
