@@ -61,12 +61,11 @@ func (a *api) signInEndpoints(ctx context.Context) (endpoints auth.Endpoints) {
 }
 
 type consoleProvider struct {
-	Issuer        string   `json:"issuer"`
-	ClientID      string   `json:"client_id,omitempty"`
-	Audience      string   `json:"audience"`
-	Scopes        []string `json:"scopes"`
-	Authorization string   `json:"authorization_endpoint,omitempty"`
-	Token         string   `json:"token_endpoint,omitempty"`
+	Issuer   string   `json:"issuer"`
+	ClientID string   `json:"client_id"`
+	Audience string   `json:"audience"`
+	Scopes   []string `json:"scopes"`
+	auth.Endpoints
 }
 
 // consoleSettings is what the console must know before anybody has signed in.
@@ -81,7 +80,7 @@ func (a *api) consoleSettings(w http.ResponseWriter, r *http.Request) {
 	}{Version: a.Version, MCP: a.addressFor(r) + "/mcp", Auth: settings != nil, Keys: settings != nil && len(settings.Keys) > 0}
 	if settings != nil && settings.OIDC != nil {
 		oidc, endpoints := settings.OIDC, a.signInEndpoints(r.Context())
-		answer.OIDC = &consoleProvider{oidc.Issuer, oidc.ClientID, oidc.Audience, append([]string{}, oidc.Scopes...), endpoints.Authorization, endpoints.Token}
+		answer.OIDC = &consoleProvider{oidc.Issuer, oidc.ClientID, oidc.Audience, append([]string{}, oidc.Scopes...), endpoints}
 	}
 	writeJSON(w, http.StatusOK, answer)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -63,7 +64,10 @@ func inBrowser(t *testing.T, file string, settings object) {
 	t.Helper()
 	testenv.NodeBin(t, "playwright-core")
 	settings["chromium"] = testenv.SystemProgram(t, "chromium", "chromium-browser", "google-chrome")
-	cmd := exec.CommandContext(t.Context(), "node", "--test-reporter=spec", filepath.Join("testdata", "browser", file))
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "node", "--test-reporter=spec", filepath.Join("testdata", "browser", file))
+	cmd.WaitDelay = time.Second
 	cmd.Env = append(os.Environ(), "SETTINGS="+encode(settings))
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("%s: %v\n%s", file, err, output)
@@ -122,12 +126,12 @@ func TestPublishedTools(t *testing.T) {
 	}})
 	s := serve(t, path)
 
-	list := s.request("POST /webmcp/tools", "", "Origin", site)
-	wantContains(t, list.Get("tools.#.name").Raw+list.Get("tools.0.inputSchema").Raw, `["find","broken","slow","large"]`, `"additionalProperties":false`)
 	withheld := []string{"internal/erase is not published on " + site + ": its access is write", "internal/typo is not published"}
 	s.awaitLog(withheld[0], 1)
 	report, _ := sandmesh("check", "--config", path).CombinedOutput()
 	wantContains(t, string(report), withheld...)
+	list := s.request("POST /webmcp/tools", "", "Origin", site)
+	wantContains(t, list.Get("tools.#.name").Raw+list.Get("tools.0.inputSchema").Raw, `["find","broken","slow","large"]`, `"additionalProperties":false`)
 
 	for _, c := range []struct {
 		route, body, origin string

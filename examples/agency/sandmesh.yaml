@@ -13,4 +13,4 @@ publish:
     tools:
       - content/list_services
       - content/list_maintenance_plans
-      - {tool: content/lookup_glossary, uses: [content/list_glossary]}
+      - content/lookup_glossary

@@ -19,8 +19,7 @@ import (
 type Publication struct {
 	// Origin is as browsers send it.
 	Origin string
-	// Tools are all that visitors have a right to, each "<backend>/<tool>" without wildcards: those
-	// offered, and those that they use.
+	// Tools are "<backend>/<tool>", without wildcards. Offers has one entry for each.
 	Tools  []string
 	Offers []Offer
 	// Rate is for all visitors together, and VisitorRate for each address.
@@ -39,7 +38,7 @@ type Offer struct {
 
 var (
 	publicationKeys = []string{"origin", "tools", "rate", "visitor_rate", "max_concurrent", "address_header"}
-	offerKeys       = []string{"tool", "name", "description", "uses"}
+	offerKeys       = []string{"tool", "name", "description"}
 
 	pageToolName      = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$`)
 	notInPageToolName = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
@@ -113,11 +112,6 @@ func (r *reader) offer(item *node, site *Publication, backends []Backend) {
 		r.fault(item, `this site already has a tool called %s; write {tool: <backend>/<tool>, name: <another name>}`, quoteKey(offer.Name))
 	}
 	site.Offers, site.Tools = append(site.Offers, offer), append(site.Tools, reference.text)
-	for _, used := range r.items(item.get("uses")) {
-		if _, _, ok := r.publishedTool(used, backends); ok {
-			site.Tools = append(site.Tools, used.text)
-		}
-	}
 }
 
 func (r *reader) publishedTool(n *node, backends []Backend) (backend, tool string, ok bool) {

@@ -14,9 +14,9 @@ func TestPublication(t *testing.T) {
 	config := load(t, publishedBackends+`
 - origin: ${SITE}
   visitor_rate: 5/s
-  tools: [wiki/docs/search, {tool: wiki/get, name: read_page, description: Read, uses: [wiki/raw]}, wikki/list]`)
+  tools: [wiki/docs/search, {tool: wiki/get, name: read_page, description: Read}, wikki/list]`)
 	equal(t, config.Publish, []Publication{{
-		Origin: "https://www.example.com", Tools: []string{"wiki/docs/search", "wiki/get", "wiki/raw"},
+		Origin: "https://www.example.com", Tools: []string{"wiki/docs/search", "wiki/get"},
 		Offers: []Offer{{"wiki", "docs/search", "docs_search", ""}, {"wiki", "get", "read_page", "Read"}},
 		Rate:   Rate{600, time.Minute}, VisitorRate: Rate{5, time.Second}, MaxConcurrent: 8,
 	}})
@@ -56,7 +56,7 @@ func TestPublicationFaults(t *testing.T) {
 		site + "tool: []}":                                     `the nearest valid key is "tools"`,
 		site + "tools: wiki/get}":                              "want a list",
 		site + "tools: ['wiki/*']}":                            "list each tool",
-		site + "tools: [{tool: wiki/a, uses: ['*']}]}":         "list each tool",
+		site + "tools: [{tool: '*'}]}":                         "list each tool",
 		site + "tools: [wiki_get]}":                            "<backend>/<tool>",
 		site + "tools: [{name: a}]}":                           "names no tool",
 		site + "tools: [{tool: wiki/a, name: '..'}]}":          "cannot register",

@@ -8,7 +8,18 @@ interface Settings {
   mcp_url: string;
   auth: boolean;
   keys: boolean;
-  oidc?: { issuer: string; client_id?: string; audience: string; scopes: string[]; authorization_endpoint?: string; token_endpoint?: string };
+  oidc?: Provider;
+}
+
+/** An endpoint is empty while the provider cannot be reached. */
+interface Provider {
+  issuer: string;
+  client_id: string;
+  audience: string;
+  scopes: string[];
+  authorization_endpoint: string;
+  token_endpoint: string;
+  end_session_endpoint: string;
 }
 
 interface Me {

@@ -44,7 +44,18 @@ type Sites struct {
 
 // New returns the sites that the gateway's configuration lists, now and after each reload.
 func New(g *gateway.Gateway, log *zap.Logger) *Sites {
-	return &Sites{gateway: g, checker: arguments.New(), log: log}
+	s := &Sites{gateway: g, checker: arguments.New(), log: log}
+	// The log then says what is withheld without waiting for a visitor.
+	for _, listed := range g.Config().Publish {
+		site := s.At(listed.Origin)
+		go func() {
+			<-g.Loaded()
+			if site != nil {
+				site.Tools(context.Background())
+			}
+		}()
+	}
+	return s
 }
 
 // At returns the site with exactly this origin, or nil.

@@ -13,7 +13,7 @@ const listAccounts = async (signal) => (await request("GET", "credentials", { si
 
 /** @param {Visit} visit */
 export function accountsView({ query, signal }) {
-  return [heading("Accounts", "These backends act in your name. What you store here is sealed, and never shown again."), loaded(async () => {
+  return [heading("Accounts", "The accounts with which backends are called. What you store here is sealed, and never shown again."), loaded(async () => {
     const accounts = await listAccounts(signal);
     // Anybody can write a link, so it only points at what the server lists.
     const asked = accounts.find(({ backend }) => backend === query.get("connect"));
@@ -48,7 +48,7 @@ function accountCard({ backend, kind, connected, fields, updated_at }, signal) {
   });
 
   const labels = fields?.length ? fields : ["Secret"];
-  const inputs = labels.map(() => h("input", { type: "password", required: true, autocomplete: "off" }));
+  const inputs = labels.map(() => h("input", { type: "password", required: labels.length === 1, autocomplete: "off" }));
   const save = () => change("PUT", fields?.length ? { values: Object.fromEntries(fields.map((key, at) => [key, inputs[at].value])) } : { secret: inputs[0].value });
   const signIn = () => act(element, async () => leaveFor((await request("POST", `connect/${name}`)).url));
   const emphasis = connected ? undefined : "primary";
@@ -58,13 +58,17 @@ function accountCard({ backend, kind, connected, fields, updated_at }, signal) {
     removal.querySelector("button")?.focus();
   }, "danger"));
 
+  const form = h("form", { class: "filters short", "aria-label": backend, onsubmit: (event) => (event.preventDefault(), save()) },
+    labels.map((label, at) => field(label, inputs[at])),
+    h("button", { class: kind === "secret" && emphasis }, connected ? "Replace" : "Save"),
+    kind === "secret" && connected && offerRemoval(),
+  );
+  /** @type {HTMLElement} */
   const element = card([visible(backend), badge(connected ? "connected" : "not_connected")], connected && updated_at && h("small", {}, "Updated ", time(updated_at)),
-    h("form", { class: "part filters short", "aria-label": backend, onsubmit: (event) => (event.preventDefault(), kind === "oauth" ? signIn() : save()) },
-      kind === "oauth"
-        ? h("button", { class: emphasis }, visible(connected ? "Connect again" : `Connect ${backend}`))
-        : [...labels.map((label, at) => field(label, inputs[at])), h("button", { class: emphasis }, connected ? "Replace" : "Save")],
-      connected && offerRemoval(),
-    ),
+    kind === "oauth" ? [
+      h("div", { class: "part actions" }, button(connected ? "Connect again" : `Connect ${backend}`, signIn, emphasis), connected && offerRemoval()),
+      Boolean(fields?.length) && h("details", { class: "part" }, h("summary", {}, "Use a token instead"), form),
+    ] : h("div", { class: "part" }, form),
   );
   return element;
 }

@@ -69,6 +69,7 @@ export function approvalsView({ signal }) {
   /** @type {Map<string, ReturnType<typeof approvalCard>>} */
   const cards = new Map();
   let pages = 1;
+  /** @type {HTMLElement} */
   const showMore = h("div", {}, button("Show more", () => act(showMore, () => (pages++, refresh()))));
   // Cards are only added, at the end, so that no other call's button moves under the pointer.
   async function refresh() {

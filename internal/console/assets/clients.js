@@ -1,6 +1,6 @@
 // Configuration for MCP clients. It names a variable for the key, and never holds the token of this session.
 import { fill, h } from "./dom.js";
-import { card, copyButton, field, heading, select, textBlock } from "./ui.js";
+import { card, copyButton, field, heading, select } from "./ui.js";
 
 const variable = "SANDMESH_KEY";
 
@@ -44,7 +44,7 @@ export function clientsView({ settings: { mcp_url, auth, keys, oidc } }) {
     if (!auth) fill(advice, "This server asks for no sign-in, and takes connections from this machine only.");
     else if (withKey) fill(advice, "Put your key in the variable ", h("code", {}, variable), ". VS Code asks for it instead, and for Claude Desktop it replaces ", h("code", {}, "YOUR_KEY"), ".");
     else fill(advice, "The client opens your browser to sign in. The provider must know the client, or let it register itself.");
-    fill(list, snippets(mcp_url, withKey).map(([client, where, text]) => card(client, [h("small", {}, where), copyButton(() => text)], textBlock(text))));
+    fill(list, snippets(mcp_url, withKey).map(([client, where, text]) => card(client, [h("small", {}, where), copyButton(() => text)], h("pre", { tabindex: "0" }, text))));
   };
   method.addEventListener("change", draw);
   draw();

@@ -1,5 +1,5 @@
 // A plain textarea over a coloured copy of its text. The browser keeps undo, selection and the Tab key.
-import { fill, h, spelled } from "./dom.js";
+import { fill, h, spelled, visible } from "./dom.js";
 
 const syntax = new RegExp(
   [
@@ -51,6 +51,11 @@ function numberedLines(text, fault = -1) {
 
 /** @param {string} script Somebody's, to be read. */
 export const scriptBlock = (script) => h("div", { class: "lines" }, numberedLines(spelled(script).trimEnd()));
+
+/** @param {string} text Discovery's, whose comments are dimmed and whose functions' names stand out. */
+export const signatureBlock = (text) =>
+  h("pre", { tabindex: "0" }, text.split(/(\/\*\*[^]*?\*\/|(?<!\S)\/\/.*|(?<=^function )\w+)/m).map((part, at) =>
+    at % 2 === 0 ? visible(part) : h("span", { class: part.startsWith("/") ? "comment" : "key" }, visible(part))));
 
 /** @param {() => void} changed */
 export function createEditor(changed) {

@@ -1,10 +1,11 @@
 // The catalog as a model sees it, and one tool in full.
 import { request } from "./api.js";
 import { fill, h, visible } from "./dom.js";
+import { signatureBlock } from "./editor.js";
 import { bytes, counted, number } from "./format.js";
 import { jsonBlock } from "./json.js";
 import { openScript } from "./run.js";
-import { badge, button, card, copyButton, empty, failure, field, heading, link, loaded, loading, select, textBlock } from "./ui.js";
+import { badge, button, card, copyButton, empty, failure, field, heading, link, loaded, loading, select } from "./ui.js";
 
 const maxListed = 250;
 const details = [["", "Automatic"], ["full", "Signatures"], ["summary", "Summaries"], ["names", "Names"], ["overview", "Overview"]];
@@ -41,7 +42,7 @@ export function searchView(visit) {
       const wasInside = results.contains(document.activeElement);
       fill(results, h("div", { class: "columns narrow-first" },
         card(h("span", { role: "status" }, `${number(found.matched)} of ${counted(found.total, "tool")}`), paging, matches(found)),
-        card("What a model sees", [h("small", {}, `${found.detail}, ${bytes(new Blob([found.text]).size)}`), copyButton(() => found.text)], textBlock(found.text)),
+        card("What a model sees", [h("small", {}, `${found.detail}, ${bytes(new Blob([found.text]).size)}`), copyButton(() => found.text)], signatureBlock(found.text)),
       ));
       if (wasInside) results.querySelector("a")?.focus();
     } catch (error) {
@@ -88,7 +89,7 @@ function toolView({ id, signal }) {
     return [
       card([visible(`${tool.backend}/${tool.tool}`), badge(tool.access)], button("Start a script", () => openScript(starter(tool)), "primary small"),
         h("p", { class: "prose" }, visible([tool.description || "This tool has no description.", tool.notes].filter(Boolean).join("\n\n")))),
-      card("Signature", copyButton(() => tool.signature), textBlock(tool.signature)),
+      card("Signature", copyButton(() => tool.signature), signatureBlock(tool.signature)),
       h("div", { class: "columns" },
         card("Input schema", null, jsonBlock(tool.inputSchema)),
         card("Output schema", null, tool.outputSchema ? jsonBlock(tool.outputSchema) : empty("None declared", "Run the tool to see what it returns.")),

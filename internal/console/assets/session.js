@@ -35,14 +35,12 @@ export function leaveFor(address) {
   location.assign(url);
 }
 
-/** @typedef {NonNullable<Settings["oidc"]>} Provider */
-
 /**
  * A resource indicator must be a URI, and providers that name APIs with api:// refuse the parameter.
  * @param {Provider} oidc
  * @returns {Record<string, string>}
  */
-const clientParameters = ({ client_id = "", audience }) => ({ client_id, ...(/^(https?|urn):/.test(audience) && { resource: audience }) });
+const clientParameters = ({ client_id, audience }) => ({ client_id, ...(/^(https?|urn):/.test(audience) && { resource: audience }) });
 
 /** @param {Provider} oidc */
 export async function beginSignIn(oidc) {
@@ -50,7 +48,7 @@ export async function beginSignIn(oidc) {
   const [state, verifier] = [random(), random()];
   const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(verifier));
   attempt.set({ state, verifier, route: location.hash });
-  const url = new URL(oidc.authorization_endpoint ?? "");
+  const url = new URL(oidc.authorization_endpoint);
   const parameters = {
     ...clientParameters(oidc), audience: oidc.audience, response_type: "code", redirect_uri: root.href, state,
     scope: [...new Set(["openid", ...oidc.scopes])].join(" "),
@@ -91,6 +89,13 @@ async function redeem(oidc, grant) {
   return { access: answer.access_token, refresh: answer.refresh_token ?? grant.refresh_token, oidc };
 }
 
+/** @param {Provider} oidc */
+export function endProviderSession({ end_session_endpoint, client_id }) {
+  const url = new URL(end_session_endpoint);
+  url.searchParams.set("client_id", client_id);
+  leaveFor(url.href);
+}
+
 /** @type {Promise<boolean> | undefined} */
 let renewal;
 
@@ -110,6 +115,8 @@ export async function renew(refused) {
 }
 
 export function signOut() {
+  // The page that follows offers to end the provider's session too.
+  history.replaceState({ leftProvider: Boolean(tokens.get()?.oidc) }, "");
   tokens.clear();
   stored("draft").clear();
   location.reload();

@@ -1,6 +1,6 @@
 import { request } from "./api.js";
 import { h } from "./dom.js";
-import { beginSignIn, tokens } from "./session.js";
+import { beginSignIn, endProviderSession, tokens } from "./session.js";
 import { act, button, failure, field, notice } from "./ui.js";
 
 /**
@@ -30,6 +30,8 @@ export function signInView({ keys, oidc }, problem) {
       h("button", { class: reachable ? undefined : "primary" }, keys ? "Sign in with a key" : "Sign in with a token"),
     ],
     h("small", {}, "You stay signed in until you close this tab."),
+    history.state?.leftProvider && provider?.end_session_endpoint &&
+      notice("warn", h("span", {}, "You are still signed in at the provider."), button("Sign out there too", () => endProviderSession(provider), "small")),
     Boolean(problem) && failure(problem),
   );
   return form;

@@ -28,9 +28,6 @@ export const heading = (title, lead, ...actions) =>
 export const card = (title, aside, ...content) =>
   h("section", { class: "card" }, h("header", {}, h("h2", {}, title), h("div", { class: "actions" }, aside)), ...content);
 
-/** @param {string} text */
-export const textBlock = (text) => h("pre", { tabindex: "0" }, visible(text));
-
 /**
  * @param {string} title
  * @param {...Child} advice

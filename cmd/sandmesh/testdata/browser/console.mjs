@@ -80,7 +80,7 @@ test("a run shows its result, calls and faults, and can be found again", async (
   await page.goto(`${local}/#/run`);
   await editor(page).waitFor();
   await inspect(page, "run-empty");
-  await run(page, `// Calls overlap, and only what is returned reaches the model.
+  await run(page, `// Calls overlap. A model sees only the result.
 const topics = ["fuel", "approvals", "roles"];
 const [pages] = await Promise.all([
   Promise.all(topics.map(query =>
@@ -125,7 +125,11 @@ return { read: pages.flatMap(p => p.hits).length, sum };
   assert.notEqual(await page.evaluate(() => document.activeElement.ariaLabel), "Script");
 
   await goTo(page, "Runs");
-  for (const rows = page.locator("tbody tr"); (await rows.count()) < 3; await page.waitForTimeout(200)) await press(page, "Refresh");
+  // The trail is written a moment after the answer.
+  for (let tries = 0; tries < 100 && (await page.locator("tbody tr").count()) < 3; tries++) {
+    await press(page, "Refresh");
+    await page.waitForTimeout(300);
+  }
   await inspect(page, "runs");
   await page.getByLabel("Status").selectOption("ok");
   await page.locator("tbody a").last().click();
@@ -232,4 +236,8 @@ test("the provider signs a user in, and renews the token until it cannot", async
   await see(page, "Your session has ended");
   await signIn();
   assert.equal(await editor(page).inputValue(), "// kept");
+
+  await press(page, "Sign out");
+  await press(page, "Sign out there too");
+  await page.waitForURL(/session\/end/);
 });
