@@ -19,6 +19,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/auth"
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/gateway"
+	"github.com/sandmesh/sandmesh/internal/publish"
 )
 
 // Options are what the routes stand on.
@@ -35,7 +36,8 @@ type Options struct {
 
 type api struct {
 	Options
-	auth *auth.Authenticator
+	auth      *auth.Authenticator
+	published *publish.Sites
 	// denials thins out the log of refused tokens, which anybody can fill.
 	denials rate.Sometimes
 }
@@ -92,6 +94,7 @@ func callerOf(r *http.Request) caller.Caller {
 // New returns the handler for all routes.
 func New(opts Options) http.Handler {
 	a := &api{Options: opts, auth: auth.New(opts.Gateway.Config, opts.Log), denials: rate.Sometimes{First: 20, Interval: time.Second}}
+	a.published = publish.New(opts.Gateway, opts.Log)
 	router := chi.NewRouter()
 	router.Use(a.recoverPanic, middleware.StripSlashes, middleware.GetHead)
 	for _, route := range a.routes() {

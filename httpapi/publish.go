@@ -25,10 +25,9 @@ const (
 type siteHandler func(http.ResponseWriter, *http.Request, *publish.Site)
 
 func (a *api) publishRoutes() []route {
-	listed := publish.New(a.Gateway, a.Log)
 	forSite := func(next siteHandler) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
-			site, ok := a.allowSite(w, r, listed)
+			site, ok := a.allowSite(w, r)
 			switch {
 			case !ok:
 			case site == nil:
@@ -39,7 +38,7 @@ func (a *api) publishRoutes() []route {
 		}
 	}
 	script := func(w http.ResponseWriter, r *http.Request) {
-		if _, ok := a.allowSite(w, r, listed); ok {
+		if _, ok := a.allowSite(w, r); ok {
 			w.Header().Set("Cross-Origin-Resource-Policy", "cross-origin")
 			w.Header().Set("Cache-Control", "public, max-age=3600")
 			serveAsset(w, r, "text/javascript", publish.Script)
@@ -56,13 +55,13 @@ func (a *api) publishRoutes() []route {
 }
 
 // allowSite lets a listed origin read the answer. It returns false if it has answered itself.
-func (a *api) allowSite(w http.ResponseWriter, r *http.Request, listed *publish.Sites) (*publish.Site, bool) {
+func (a *api) allowSite(w http.ResponseWriter, r *http.Request) (*publish.Site, bool) {
 	w.Header().Add("Vary", "Origin")
 	if a.Gateway.Config().Auth == nil && !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
 		writeProblem(w, http.StatusForbidden, "forbidden", fmt.Sprintf("the Host %.100q is not allowed: use localhost or 127.0.0.1", r.Host))
 		return nil, false
 	}
-	site := listed.At(r.Header.Get("Origin"))
+	site := a.published.At(r.Header.Get("Origin"))
 	if site != nil {
 		w.Header().Set("Access-Control-Allow-Origin", site.Origin)
 		w.Header().Set("Access-Control-Expose-Headers", "Retry-After")

@@ -17,7 +17,8 @@ import (
 const consoleMarkup = `<img src=x onerror="alert(1)"><b>bold</b>`
 
 func TestConsoleInABrowser(t *testing.T) {
-	t.Parallel()
+	// Each server gets a store of its own, since the views list all that is in it.
+	t.Setenv("SANDMESH_DATA_DIR", t.TempDir())
 	echo := encode(object{
 		"name": "echo", "description": "Repeats its arguments. " + consoleMarkup,
 		"inputSchema": object{"type": "object", "properties": object{"text": object{"type": "string"}}, "required": []string{"text"}},
@@ -38,6 +39,7 @@ func TestConsoleInABrowser(t *testing.T) {
 	key := func(user string) object {
 		return object{"user": user, "sha256": fmt.Sprintf("%x", sha256.Sum256([]byte("key-of-the-"+user))), "roles": []string{user}}
 	}
+	t.Setenv("SANDMESH_DATA_DIR", t.TempDir())
 	hosted := serve(t, configFile(t, object{
 		"public_url": public,
 		"backends": []object{mock,

@@ -168,6 +168,10 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 		"GET /.well-known/oauth-protected-resource":        {open: true, status: 200},
 		"GET /.well-known/oauth-protected-resource/{path}": {path: "/.well-known/oauth-protected-resource/mcp", open: true, status: 200},
 
+		"GET /":                    {open: true, status: 200},
+		"GET /console/config.json": {open: true, status: 200},
+		"GET /console/{file}":      {path: "/console/main.js", open: true, status: 200},
+
 		"GET /webmcp.js":               {open: true, status: 200},
 		"GET /webmcp/tools":            {headers: fromSite, open: true, status: 200},
 		"POST /webmcp/tools":           {headers: []string{"Origin", "https://other.example.com"}, open: true, status: 403},

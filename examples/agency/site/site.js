@@ -1,6 +1,6 @@
 // Draws the page from data.json, and registers the three tools that act on the page itself.
 
-/** @type {typeof import("./data.json", {with: {type: "json"}})} */
+/** @type {typeof import("./data.json")} */
 const { services, plans, glossary, contact } = await (await fetch("data.json")).json();
 
 /**

@@ -39,6 +39,7 @@ export async function screenshot(page, name) {
   for (const [suffix, colorScheme, width] of [["phone", "light", 390], ["dark", "dark", 1280], ["light", "light", 1280]]) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ width, height: 800 });
+    await page.evaluate(() => scrollTo(0, 0));
     await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${suffix}.png`, fullPage: true });
   }
 }
