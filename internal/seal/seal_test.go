@@ -76,7 +76,7 @@ func TestSpellingsOfOneKey(t *testing.T) {
 }
 
 func TestLoadRefuses(t *testing.T) {
-	for value, want := range map[string]string{"": "is not set", " , ": "is not set", newer + ", hunter2": "key 2 has 7 characters"} {
+	for value, want := range map[string]string{"": "is not set", ", ,": "is not set", newer + ", hunter2": "key 2 has 7 characters"} {
 		t.Setenv(Variable, value)
 		_, err := Load("", false)
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "openssl") || strings.Contains(err.Error(), "hunter2") {
