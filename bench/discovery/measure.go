@@ -1,4 +1,4 @@
-package main
+package discovery
 
 import (
 	"math"
@@ -120,5 +120,3 @@ func liveHeap() float64 {
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
-
-func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }

@@ -1,29 +1,29 @@
-package main
+package discovery
 
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 
+	"github.com/sandmesh/sandmesh/bench/results"
 	"github.com/sandmesh/sandmesh/index"
 )
 
 // toolListBytes is the most that the gateway's two tools take in tools/list.
 const toolListBytes = 4000
 
-func reportDataset(d dataset, rounds int) error {
-	ours, err := measure(buildSandmesh, d, rounds)
+func (r *report) dataset(d dataset) error {
+	ours, err := measure(buildSandmesh, d, r.Rounds)
 	if err != nil {
 		return err
 	}
-	theirs, err := measure(buildStock, d, rounds)
+	theirs, err := measure(buildStock, d, r.Rounds)
 	if err != nil {
 		return err
 	}
 
-	w := table(fmt.Sprintf("Ranking: %d tools, %d labelled queries", len(d.tools), len(d.queries)),
+	w := r.table(fmt.Sprintf("Ranking: %d tools, %d labelled queries", len(d.tools), len(d.queries)),
 		"set\tqueries\tengine\thit@1\thit@5\thit@25\tMRR")
 	sets := slices.DeleteFunc(slices.Sorted(maps.Keys(ours.quality)), func(set string) bool { return set == overall })
 	for _, set := range append(sets, overall) {
@@ -32,27 +32,27 @@ func reportDataset(d dataset, rounds int) error {
 	}
 	w.Flush()
 
-	w = table("Cost", "engine\t"+costColumns)
+	w = r.table("Cost", "engine\t"+costColumns)
 	fmt.Fprintf(w, "Sandmesh\t%s\nstock Bleve\t%s\n", costCells(ours), costCells(theirs))
 	w.Flush()
-	w = table("Sandmesh over stock Bleve", "tools\t"+ratioColumns)
-	writeAgainstStock(w, len(d.tools), ours, theirs)
-	w.Flush()
+	subject := fmt.Sprintf("%d real tools", len(d.tools))
+	mrr, stockMRR := ours.quality[overall].mrr(), theirs.quality[overall].mrr()
+	r.rows = append(r.rows, results.Row{
+		Measure: "Discovery MRR, " + subject + ", over stock Bleve", Ours: fmt.Sprintf("%.3f", mrr), Against: fmt.Sprintf("%.3f", stockMRR), Ratio: mrr / stockMRR,
+	})
+	r.againstStock(subject, ours, theirs)
 
 	ix, err := buildIndex(d.tools)
 	if err != nil {
 		return err
 	}
-	if err := reportOperations(ix, d, rounds); err != nil {
+	if err := r.operations(ix, d); err != nil {
 		return err
 	}
-	return reportBytes(ix, d)
+	return r.bytesRead(ix, d)
 }
 
-const (
-	costColumns  = "query p50 ms\tp99 ms\tbuild ms\theap MiB"
-	ratioColumns = "query p50\tbuild\theap"
-)
+const costColumns = "query p50 ms\tp99 ms\tbuild ms\theap MiB"
 
 func qualityCells(q *quality) string {
 	return fmt.Sprintf("%.3f\t%.3f\t%.3f\t%.3f", q.share(q.hit1), q.share(q.hit5), q.share(q.hit25), q.mrr())
@@ -62,13 +62,8 @@ func costCells(m measurement) string {
 	return fmt.Sprintf("%.3f\t%.3f\t%.0f\t%.1f", milliseconds(m.latency.p50), milliseconds(m.latency.p99), milliseconds(m.build), m.heap)
 }
 
-func writeAgainstStock(w io.Writer, tools int, ours, theirs measurement) {
-	fmt.Fprintf(w, "%d\t%s\t%s\t%s\n", tools, verdict(ratio(ours.latency.p50, theirs.latency.p50), 0.25),
-		verdict(ratio(ours.build, theirs.build), 0.5), verdict(ours.heap/theirs.heap, 1))
-}
-
-// reportOperations times what the gateway asks of the index besides ranking.
-func reportOperations(ix *index.Index, d dataset, rounds int) error {
+// operations times what the gateway asks of the index besides ranking.
+func (r *report) operations(ix *index.Index, d dataset) error {
 	const samples = 100
 	var texts, misspelt []string
 	for _, q := range d.queries {
@@ -91,9 +86,9 @@ func reportOperations(ix *index.Index, d dataset, rounds int) error {
 			func(s string) error { return discover(index.Request{Pattern: s}) }},
 		{"nearest names", misspelt, func(s string) error { ix.Nearest(s, 3, index.View{}); return nil }},
 	}
-	w := table("Whole operations", "operation\tp50 ms\tp99 ms")
+	w := r.table("Whole operations", "operation\tp50 ms\tp99 ms")
 	for _, op := range operations {
-		l, err := timeEach(op.inputs, rounds, op.do)
+		l, err := timeEach(op.inputs, r.Rounds, op.do)
 		if err != nil {
 			return err
 		}
@@ -102,8 +97,8 @@ func reportOperations(ix *index.Index, d dataset, rounds int) error {
 	return w.Flush()
 }
 
-// reportBytes compares what a model reads to find a tool with a tools/list of the whole catalog.
-func reportBytes(ix *index.Index, d dataset) error {
+// bytesRead compares what a model reads to find a tool with a tools/list of the whole catalog.
+func (r *report) bytesRead(ix *index.Index, d dataset) error {
 	everything := 0
 	for t := range ix.Tools() {
 		listed, err := json.Marshal(struct {
@@ -117,7 +112,7 @@ func reportBytes(ix *index.Index, d dataset) error {
 		}
 		everything += len(listed) + len(",")
 	}
-	w := table(fmt.Sprintf("Bytes read for one task, with the tool list at its cap of %d", toolListBytes),
+	w := r.table(fmt.Sprintf("Bytes read for one task, with the tool list at its cap of %d", toolListBytes),
 		"way\tmedian\tlargest\ttimes fewer, at the median")
 	fmt.Fprintf(w, "every tool listed\t%d\t%d\t1\n", everything, everything)
 	for _, limit := range []int{pageSize, 5} {
@@ -136,39 +131,31 @@ func reportBytes(ix *index.Index, d dataset) error {
 	return w.Flush()
 }
 
-func reportScale(sizes []int, stockUpTo, rounds int) error {
+func (r *report) scale(sizes []int) error {
 	if len(sizes) == 0 {
 		return nil
 	}
-	ours, theirs := make([]measurement, len(sizes)), map[int]measurement{}
-	w := table("Generated catalogs", "tools\tengine\thit@1\thit@5\thit@25\tMRR\t"+costColumns)
+	ours := make([]measurement, len(sizes))
+	w := r.table("Generated catalogs", "tools\tengine\thit@1\thit@5\thit@25\tMRR\t"+costColumns)
 	for i, size := range sizes {
 		d := generate(size)
 		var err error
-		if ours[i], err = measure(buildSandmesh, d, rounds); err != nil {
+		if ours[i], err = measure(buildSandmesh, d, r.Rounds); err != nil {
 			return err
 		}
 		fmt.Fprintf(w, "%d\tSandmesh\t%s\t%s\n", size, qualityCells(ours[i].quality[overall]), costCells(ours[i]))
-		if size <= stockUpTo {
-			if theirs[i], err = measure(buildStock, d, rounds); err != nil {
+		if size <= r.StockUpTo {
+			theirs, err := measure(buildStock, d, r.Rounds)
+			if err != nil {
 				return err
 			}
-			fmt.Fprintf(w, "\tstock Bleve\t%s\t%s\n", qualityCells(theirs[i].quality[overall]), costCells(theirs[i]))
+			fmt.Fprintf(w, "\tstock Bleve\t%s\t%s\n", qualityCells(theirs.quality[overall]), costCells(theirs))
+			r.againstStock(fmt.Sprintf("%d generated tools", size), ours[i], theirs)
 		}
 	}
-	w.Flush()
-
-	w = table("Sandmesh over stock Bleve, generated catalogs", "tools\t"+ratioColumns)
-	for _, i := range slices.Sorted(maps.Keys(theirs)) {
-		writeAgainstStock(w, sizes[i], ours[i], theirs[i])
-	}
-	w.Flush()
-
-	w = table("Growth", "tools\t"+ratioColumns)
 	for i := 1; i < len(sizes); i++ {
-		factor, small, large := float64(sizes[i])/float64(sizes[i-1]), ours[i-1], ours[i]
-		fmt.Fprintf(w, "%d to %d\t%s\t%s\t%s\n", sizes[i-1], sizes[i], verdict(ratio(large.latency.p50, small.latency.p50), factor),
-			verdict(ratio(large.build, small.build), 1.2*factor), verdict(large.heap/small.heap, 1.2*factor))
+		factor := float64(sizes[i]) / float64(sizes[i-1])
+		r.compare(fmt.Sprintf("%d generated tools over %d", sizes[i], sizes[i-1]), ours[i], ours[i-1], factor, 1.2*factor, 1.2*factor)
 	}
 	return w.Flush()
 }

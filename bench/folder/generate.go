@@ -1,4 +1,4 @@
-package folderbench
+package folder
 
 import (
 	"errors"
