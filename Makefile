@@ -45,8 +45,8 @@ lint: $(GOLANGCI) $(NODE_MODULES)
 	npx oxlint --deny-warnings
 	for project in $(TSCONFIGS); do npx tsc -p $$project || exit; done
 
-bench: $(ENGINE)
-	cd bench && go run ./sandbox && echo && go run ./discovery
+bench: build $(NODE_MODULES)
+	cd bench && go run . $(ARGS)
 
 soak: $(ENGINE)
 	go test ./internal/gateway -run TestSoak -soak 20000 -v -count 1 -timeout 30m
