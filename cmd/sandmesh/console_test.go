@@ -36,6 +36,13 @@ func TestConsoleInABrowser(t *testing.T) {
 	front := httptest.NewUnstartedServer(nil)
 	t.Cleanup(front.Close)
 	public := "http://" + front.Listener.Addr().String() + "/mesh"
+	files := writeFile(t, filepath.Join(t.TempDir(), "files.dadl"), encode(object{
+		"spec": "https://dadl.ai/spec/dadl-spec-v0.2.md",
+		"backend": object{"name": "files", "type": "rest", "tools": object{"me": object{"method": "GET", "path": "/me", "access": "read"}}, "auth": object{
+			"type": "oauth2", "flow": "authorization_code", "authorize_url": provider.Issuer + "/auth", "token_url": provider.Issuer + "/token",
+			"scopes": []string{"tools"}, "client_id_credential": "files_client_id", "refresh_token_credential": "files_refresh",
+		}},
+	}))
 	key := func(user string) object {
 		return object{"user": user, "sha256": fmt.Sprintf("%x", sha256.Sum256([]byte("key-of-the-"+user))), "roles": []string{user}}
 	}
@@ -44,6 +51,7 @@ func TestConsoleInABrowser(t *testing.T) {
 		"public_url": public,
 		"backends": []object{mock,
 			{"name": "todo", "dadl": filepath.Join(testenv.Root(), "examples", "todo.dadl"), "url": "http://" + front.Listener.Addr().String() + "/todo", "per_user": true},
+			{"name": "files", "dadl": files, "url": provider.Issuer, "per_user": true, "credentials": object{"files_client_id": testenv.OIDCPublicClient}},
 		},
 		"auth": object{
 			"keys": []object{key("editor"), key("lead")},

@@ -26,7 +26,7 @@ interface Me {
   user: string;
   email?: string;
   name?: string;
-  roles: string[] | null;
+  roles: string[];
   auth: boolean;
   auditor: boolean;
   limits: { fuel: number; memory_bytes: number; timeout_ms: number; calls: number };

@@ -1,6 +1,8 @@
 // Draws the page from data.json, and registers the three tools that act on the page itself.
 
-/** @type {typeof import("./data.json")} */
+/** @typedef {typeof import("./data.json", {with: {type: "json"}})} Data */
+
+/** @type {Data} */
 const { services, plans, glossary, contact } = await (await fetch("data.json")).json();
 
 /**

@@ -3,7 +3,7 @@ import { request } from "./api.js";
 import { fill, h, visible } from "./dom.js";
 import { time } from "./format.js";
 import { leaveFor } from "./session.js";
-import { act, badge, button, card, empty, field, heading, loaded, notice } from "./ui.js";
+import { act, badge, button, card, empty, field, heading, link, loaded, notice } from "./ui.js";
 
 /**
  * @param {AbortSignal} signal
@@ -18,12 +18,19 @@ export function accountsView({ query, signal }) {
     // Anybody can write a link, so it only points at what the server lists.
     const asked = accounts.find(({ backend }) => backend === query.get("connect"));
     const done = accounts.find(({ backend, connected }) => connected && backend === query.get("connected"));
-    return [
+    const news = h("div", { class: "stack" },
       done && notice("good", h("span", {}, visible(`${done.backend} is connected.`))),
       asked && notice("warn", h("span", {}, visible(`Connect ${asked.backend} below, then try the call again.`))),
       query.has("connect") && !asked && notice("warn", "The link names a backend that you cannot connect."),
+    );
+    const changed = () => {
+      news.remove();
+      history.replaceState(null, "", link("accounts"));
+    };
+    return [
+      news.hasChildNodes() && news,
       accounts.length === 0 && h("div", { class: "card" }, empty("Nothing to connect", "No backend needs an account of yours.")),
-      ...accounts.toSorted((a, b) => Number(b === asked) - Number(a === asked)).map((account) => accountCard(account, signal)),
+      ...accounts.toSorted((a, b) => Number(b === asked) - Number(a === asked)).map((account) => accountCard(account, signal, changed)),
     ];
   })];
 }
@@ -31,9 +38,10 @@ export function accountsView({ query, signal }) {
 /**
  * @param {Account} account
  * @param {AbortSignal} signal
+ * @param {() => void} changed
  * @returns {HTMLElement}
  */
-function accountCard({ backend, kind, connected, fields, updated_at }, signal) {
+function accountCard({ backend, kind, connected, fields, updated_at }, signal, changed) {
   const name = encodeURIComponent(backend);
   /**
    * @param {string} method
@@ -42,8 +50,9 @@ function accountCard({ backend, kind, connected, fields, updated_at }, signal) {
   const change = (method, body) => act(element, async () => {
     await request(method, `credentials/${name}`, { body });
     const now = (await listAccounts(signal)).find((account) => account.backend === backend);
-    const next = now ? accountCard(now, signal) : h("div");
+    const next = now ? accountCard(now, signal, changed) : h("div");
     element.replaceWith(next);
+    changed();
     next.querySelector("button")?.focus();
   });
 

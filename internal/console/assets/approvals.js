@@ -24,11 +24,13 @@ export async function pendingApprovals({ run, pages = 1, signal }) {
  * @param {() => unknown} [decided]
  */
 export function approvalCard({ id, tool, via, arguments: args, run, user, script, input, created_at, expires_at, can_decide }, decided) {
-  const footer = h("div", { class: "part actions decision", tabindex: "-1" });
+  const footer = h("div", { class: "part actions", tabindex: "-1" });
   let settled = false;
   /** @param {string} outcome */
   const settle = (outcome) => {
     settled = true;
+    // The cards below stay where they are.
+    footer.style.minHeight = `${footer.offsetHeight}px`;
     fill(footer, h("strong", { role: "status" }, outcome));
   };
   /**

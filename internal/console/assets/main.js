@@ -55,7 +55,7 @@ function showConsole(settings, me) {
   const focusTitle = () => main.querySelector("h1")?.focus();
   const who = h("div", { class: "who" },
     h("strong", { title: me.email }, visible(me.name || userName(me.user))),
-    h("small", {}, visible(settings.auth ? me.roles?.join(", ") || "No roles" : "No sign-in needed")),
+    h("small", {}, visible(settings.auth ? `Roles: ${me.roles.join(", ") || "none"}` : "No sign-in needed")),
     h("small", {}, `Version ${settings.version}`),
     settings.auth && button("Sign out", signOut, "small"),
   );

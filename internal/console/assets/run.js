@@ -8,7 +8,8 @@ import { attachmentView, errorNotice, gauges, timeline } from "./report.js";
 import { stored } from "./session.js";
 import { badge, button, card, copyButton, empty, failure, heading, link, loaded, loading, messageOf, notice } from "./ui.js";
 
-const example = `// JavaScript or TypeScript. Call a tool as: await toolmesh.name({ ... })
+const example = `// Write JavaScript or TypeScript.
+// Call a tool with: await toolmesh.name({ ... })
 const tools = toolmesh.discover("search", 5);
 return tools.map(tool => tool.name);
 `;

@@ -37,6 +37,14 @@ async function signedIn(t, user, route) {
   return opened;
 }
 
+/** Goes through the provider's own pages. */
+async function logIn(page, login) {
+  await page.locator("[name=login]").fill(login);
+  await page.locator("[name=password]").fill("any");
+  await page.locator("[type=submit]").click();
+  await press(page, "Continue");
+}
+
 test("search shows what a model sees, and starts a script", async (t) => {
   const { page, errors } = await newPage(t);
   await page.goto(local);
@@ -80,6 +88,14 @@ test("a run shows its result, calls and faults, and can be found again", async (
   await page.goto(`${local}/#/run`);
   await editor(page).waitFor();
   await inspect(page, "run-empty");
+  await editor(page).fill(`\tconst text = "${"some words-and\t".repeat(30)}${"x".repeat(200)}";  \n`.repeat(8));
+  const heights = await editor(page).evaluate((area) => {
+    area.style.height = "0";
+    const own = area.scrollHeight;
+    area.style.height = "";
+    return [own, area.previousSibling.offsetHeight];
+  });
+  assert.ok(Math.abs(heights[0] - heights[1]) < 10, `the text and its coloured copy wrap alike: ${heights}`);
   await run(page, `// Calls overlap. A model sees only the result.
 const topics = ["fuel", "approvals", "roles"];
 const [pages] = await Promise.all([
@@ -125,11 +141,7 @@ return { read: pages.flatMap(p => p.hits).length, sum };
   assert.notEqual(await page.evaluate(() => document.activeElement.ariaLabel), "Script");
 
   await goTo(page, "Runs");
-  // The trail is written a moment after the answer.
-  for (let tries = 0; tries < 100 && (await page.locator("tbody tr").count()) < 3; tries++) {
-    await press(page, "Refresh");
-    await page.waitForTimeout(300);
-  }
+  await see(page, "unknown_tool");
   await inspect(page, "runs");
   await page.getByLabel("Status").selectOption("ok");
   await page.locator("tbody a").last().click();
@@ -137,6 +149,11 @@ return { read: pages.flatMap(p => p.hits).length, sum };
   await inspect(page, "past-run");
   await press(page, "Open in the editor");
   assert.match(await editor(page).inputValue(), /^\/\/ Calls overlap/);
+
+  await editor(page).fill("await toolmesh.sleep(100_000)");
+  await press(page, "Run");
+  await press(page, "Stop");
+  await see(page, "Stopped.");
   assert.deepEqual(errors, []);
 });
 
@@ -158,6 +175,9 @@ test("an approver sees a call as it is, and the owner continues the run", async 
   await see(lead.page, "Approved.");
   await lead.page.locator("nav .count:empty").waitFor({ state: "attached" });
 
+  await page.reload();
+  await goTo(page, "Runs");
+  await page.getByRole("row", { name: "approval required" }).getByRole("link").click();
   await press(page, "Continue");
   assert.ok((await resultOf(page)).includes(long));
 
@@ -185,7 +205,12 @@ test("a user connects an account, and no view shows a secret", async (t) => {
   await goTo(page, "Accounts");
   await press(page, "Disconnect");
   await press(page, "Remove the credential");
-  await see(page, "not connected");
+  await card(page, "todo").getByText("not connected").waitFor();
+
+  await press(page, "Connect files");
+  await logIn(page, "account-holder");
+  await see(page, "files is connected.");
+  await inspect(page, "accounts-signed-in");
 
   await goTo(page, "Connect");
   await see(page, "Bearer $SANDMESH_KEY");
@@ -213,14 +238,11 @@ test("the provider signs a user in, and renews the token until it cannot", async
   await see(page, "not started in this tab");
 
   await signIn();
-  await page.locator("[name=login]").fill("employee");
-  await page.locator("[name=password]").fill("any");
-  await page.locator("[type=submit]").click();
-  await press(page, "Continue");
+  await logIn(page, "employee");
   await editor(page).fill("// kept");
   assert.equal(page.url(), `${hosted}/#/run`);
   assert.equal(await page.locator(".who strong").textContent(), "employee");
-  assert.deepEqual(errors.filter((text) => !text.includes("404")), []); // the provider has no icon
+  assert.deepEqual(errors, []);
 
   const spoil = (changes) => page.evaluate((fields) => {
     const key = Object.keys(sessionStorage).find((name) => name.endsWith(":tokens"));

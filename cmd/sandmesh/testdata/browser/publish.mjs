@@ -48,7 +48,7 @@ test("a second tag and a taken name break nothing", async (t) => {
   assert.deepEqual((await pageTools(page, 3)).map((tool) => tool.name).toSorted(), published);
   assert.equal(await callPageTool(page, "list_services"), "own");
   assert.equal(lists, 1);
-  assert.deepEqual(errors.filter((text) => !text.includes("404")), []); // the missing icon
+  assert.deepEqual(errors, []);
 });
 
 test("without the API the script does nothing", async (t) => {
