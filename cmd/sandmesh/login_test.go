@@ -41,7 +41,7 @@ func beginLogin(t *testing.T, cmd *exec.Cmd) (link string, finished func() strin
 }
 
 // openInBrowser follows no redirect. It takes headers as name and value in turn.
-func openInBrowser(t *testing.T, address string, headers ...string) *http.Response {
+func openInBrowser(t *testing.T, address string, headers ...string) response {
 	t.Helper()
 	request, _ := http.NewRequest(http.MethodGet, address, nil)
 	for i := 0; i < len(headers); i += 2 {
@@ -52,7 +52,7 @@ func openInBrowser(t *testing.T, address string, headers ...string) *http.Respon
 		t.Fatal(err)
 	}
 	answer.Body.Close()
-	return answer
+	return response{status: answer.StatusCode, header: answer.Header}
 }
 
 func TestSignInRefreshOnTwoReplicasAndRestart(t *testing.T) {
@@ -63,12 +63,13 @@ func TestSignInRefreshOnTwoReplicasAndRestart(t *testing.T) {
 	replicas := []*server{serve(t, path), serve(t, path)}
 	wantContains(t, replicas[0].request("GET /backends", "").Raw, `"state":"auth_required"`, "sandmesh login crm")
 	wantContains(t, replicas[0].request("GET /discover", "").Get("text").Str, replicas[0].url+"/connect/crm")
+	wantContains(t, replicas[0].callAs("", "crm_whoami()"), "auth_required: ", replicas[0].url+"/connect/crm")
 
 	link, finished := beginLogin(t, sandmesh("login", "crm", "--no-browser", "--config", path))
 	wantContains(t, link, "code_challenge_method=S256", "resource="+url.QueryEscape(crm.URL))
 	back := provider.SignIn(link, "account-holder")
-	if stray := openInBrowser(t, "http://"+back.Host+"/callback?code=x&state=y"); stray.StatusCode != http.StatusBadRequest {
-		t.Errorf("a stray request got %s", stray.Status)
+	if stray := openInBrowser(t, "http://"+back.Host+"/callback?code=x&state=y"); stray.status != http.StatusBadRequest {
+		t.Errorf("a stray request got %d", stray.status)
 	}
 	openInBrowser(t, back.String())
 	wantContains(t, finished(), "<nil>", "Signed in to crm")
@@ -153,12 +154,12 @@ func TestConnectBindsASignInToItsUser(t *testing.T) {
 	}
 	wantStatus := func(address string, status int, headers ...string) {
 		t.Helper()
-		if got := openInBrowser(t, address, headers...); got.StatusCode != status {
-			t.Errorf("got %s, want %d", got.Status, status)
+		if got := openInBrowser(t, address, headers...); got.status != status {
+			t.Errorf("got %d, want %d", got.status, status)
 		}
 	}
-	wantContains(t, openInBrowser(t, one.url+"/connect/own%20crm").Header.Get("Location"), "/#/accounts?connect=own+crm")
-	wantContains(t, openInBrowser(t, one.url+"/connect/own%20crm", withKeyOf("first")...).Header.Get("Location"), provider.Issuer)
+	wantContains(t, openInBrowser(t, one.url+"/connect/own%20crm").header.Get("Location"), "/#/accounts?connect=own+crm")
+	wantContains(t, openInBrowser(t, one.url+"/connect/own%20crm", withKeyOf("first")...).header.Get("Location"), provider.Issuer)
 
 	// A link that was passed on: its sender cannot finish it either, even if told where it ended.
 	back, cookie := begin("first", "own%20crm", "victim")
@@ -170,7 +171,7 @@ func TestConnectBindsASignInToItsUser(t *testing.T) {
 	wantContains(t, one.request("GET /credentials", "", withKeyOf("first")...).Raw, `{"credentials":[{"backend":"own crm","kind":"oauth","connected":false,"fields":["Authorization"]}]}`)
 
 	back, cookie = begin("first", "own%20crm", "account-one")
-	wantContains(t, openInBrowser(t, other.url+back.RequestURI(), cookie...).Header.Get("Location"), "/#/accounts?connected=own+crm")
+	wantContains(t, openInBrowser(t, other.url+back.RequestURI(), cookie...).header.Get("Location"), "/#/accounts?connected=own+crm")
 	wantStatus(back.String(), http.StatusNotFound, cookie...)
 	one.awaitTools("first")
 	wantContains(t, one.callAs("second", "own_crm_whoami()"), "auth_required: ")

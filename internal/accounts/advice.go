@@ -29,7 +29,14 @@ func (s *Service) Advice(ctx context.Context, who caller.Caller, spec *config.Ba
 	if _, isVisitor := who.Site(); u == nil || isVisitor {
 		return ""
 	}
-	user := ""
+	if advice := u.adviceIfNeeded(ctx, who); advice != "" {
+		return "Backend " + spec.Name + " is waiting for a sign-in: " + advice
+	}
+	return ""
+}
+
+func (u *upstream) adviceIfNeeded(ctx context.Context, who caller.Caller) string {
+	s, user := u.service, ""
 	switch _, secret := u.headerSecret(who); {
 	case u.awaitsOperator() && !who.IsLocal():
 		return "the operator must first give this backend an account to list its tools with"
@@ -40,7 +47,9 @@ func (s *Service) Advice(ctx context.Context, who caller.Caller, spec *config.Ba
 		return u.advice(who)
 	case u.spec.Account.PerUser:
 		user = who.User
-	case !u.wantsSignIn(), u.api == nil && u.listing.signedIn():
+	case u.api == nil && u.listing.lacksSignIn():
+		return u.advice(who)
+	case u.api == nil || !u.wantsSignIn():
 		return ""
 	}
 	seen, ok := s.connected.Get(u.key(user))

@@ -64,7 +64,7 @@ func (ls *listing) run(ctx context.Context, report func(backend.Listing)) {
 	ls.mu.Unlock()
 	for ctx.Err() == nil {
 		pause := lazyLook
-		if known := ls.update(ctx); !known || ls.waiting.Load() {
+		if known := ls.update(ctx); !known || ls.waiting.Load() || ls.lacksSignIn() {
 			pause = eagerLook
 		}
 		select {
@@ -86,6 +86,11 @@ func (ls *listing) hold(ctx context.Context) *link {
 		return nil
 	}
 	return ls.current
+}
+
+// lacksSignIn says that a shared server wants one, or has refused the one that there is.
+func (ls *listing) lacksSignIn() bool {
+	return !ls.upstream.spec.Account.PerUser && (ls.waiting.Load() || ls.demanded.Load() && !ls.signedIn())
 }
 
 func (ls *listing) signedIn() bool {

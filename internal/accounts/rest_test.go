@@ -62,7 +62,7 @@ func (m *mirror) requests() string {
 }
 
 func TestRESTUsersReplaceEveryKindOfCredential(t *testing.T) {
-	operators := object{"m_token": "operator-token", "m_user": "operator-name", "m_password": "operator-password", "m_key": "operator-key", "m_id": "app-id", "m_secret": "app-secret"}
+	operators := object{"m_token": "operator-token", "m_user": "operator-name", "m_password": "operator-password", "m_key": "operator-key", "m_filler": "api_token", "m_id": "app-id", "m_secret": "app-secret"}
 	flows := object{"type": "oauth2", "flows": object{"clientCredentials": object{"tokenUrl": "/token"}}}
 	for _, c := range []struct {
 		name               string
@@ -73,6 +73,7 @@ func TestRESTUsersReplaceEveryKindOfCredential(t *testing.T) {
 		{"query", dadlWith(object{"type": "apikey", "credential": "m_token", "inject_into": "query", "query_param": "k"}), nil, "own-secret&a=b", "/me?k=own-secret%26a%3Db\n"},
 		{"basic", dadlWith(object{"type": "basic", "username_credential": "m_user", "password_credential": "m_password"}), nil, "own:own-secret", " own own-secret\n"},
 		{"basic without a password", dadlWith(object{"type": "basic", "username_credential": "m_user", "password_credential": "m_password"}), nil, "own-secret", " own-secret\n"},
+		{"basic with a prescribed password", dadlWith(object{"type": "basic", "username_credential": "m_token", "password_credential": "m_filler"}), nil, "own-secret", " own-secret api_token\n"},
 		{"no scheme", dadlWith(nil), nil, "own-secret", "/me Bearer own-secret\n"},
 		{"header of the entry", dadlWith(nil), object{"headers": object{"X-Key": "operator-key"}}, "own-secret", "/me own-secret\n"},
 		{"header in place of a scheme", dadlWith(object{"type": "bearer", "credential": "m_token"}), object{"headers": object{"Authorization": "Token operator-key"}}, "own-secret", "/me Token own-secret\n"},

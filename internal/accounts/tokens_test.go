@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -151,4 +152,39 @@ func TestTokensFromAHeaderAreNotStored(t *testing.T) {
 	if rows, err := d.store.BackendSecrets(t.Context(), ""); len(rows) > 0 || err != nil {
 		t.Errorf("got %d rows, %v", len(rows), err)
 	}
+}
+
+func TestServerThatListsForAnybodyAndWantsASignInForCalls(t *testing.T) {
+	t.Parallel()
+	m := mockmcp.HTTP(t, mockmcp.Options{})
+	m.Intercept(func(w http.ResponseWriter, r *http.Request, method string) bool {
+		w.Header().Set("Content-Type", "application/json")
+		switch {
+		case r.URL.Path == "/token":
+			fmt.Fprint(w, `{"access_token": "token-without-end"}`)
+		case method == "tools/call" && r.Header.Get("Authorization") != "Bearer token-without-end":
+			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			return false
+		}
+		return true
+	})
+	d := deploy(t, object{"url": m.Spec.URL, "oauth": object{"client_id": "app", "authorize_url": m.URL + "/auth", "token_url": m.URL + "/token"}}, nil)
+	r, ctx := d.start(), t.Context()
+	want(t, r.Advice(ctx, caller.Caller{}, &d.spec), "!sign")
+	want(t, r.call(ctx, caller.Caller{}, "echo", "{}"), "auth_required: ", "`sandmesh login m`")
+	want(t, r.call(ctx, caller.Visitor("https://example.com"), "echo", "{}"), "auth_required: ", "!login", "!/connect")
+	want(t, r.Advice(ctx, caller.Caller{User: "first"}, &d.spec), "Backend m", "an admin must")
+
+	other := d.start()
+	begun, failure := other.Begin(ctx, accounts.Ref{Backend: "m"}, m.URL+"/callback")
+	if failure != nil {
+		t.Fatal(failure)
+	}
+	link, _ := url.Parse(begun.URL)
+	if failure := other.Finish(ctx, "m", url.Values{"state": link.Query()["state"], "code": {"c"}}, begun.Proof, nil); failure != nil {
+		t.Fatal(failure)
+	}
+	want(t, r.call(ctx, caller.Caller{}, "echo", `{"a":"token-without-end"}`), `{"a":"[redacted]"}`)
+	want(t, r.Advice(ctx, caller.Caller{}, &d.spec), "!sign")
 }

@@ -141,6 +141,7 @@ func (u *upstream) callShared(ctx context.Context, call backend.Call) (backend.R
 			return result, failure
 		}
 		if demanded := u.listing.demanded.Swap(true); demanded || again {
+			u.listing.wake()
 			return result, &backend.Error{Code: backend.CodeAuthRequired, HTTPStatus: failure.HTTPStatus, Message: "the server wants a sign-in"}
 		}
 	}

@@ -71,7 +71,7 @@ var (
 	}
 	fieldPlaces = map[Transport][]FieldPlace{Stdio: {InEnv}, HTTP: {InHeader}, SSE: {InHeader}, REST: {InCredential, InHeader}}
 
-	notInHeaderName = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
+	notInHeaderName = regexp.MustCompile(`[^\w.[:^ascii:]-]`)
 	secretFileName  = regexp.MustCompile(`(?i)[_-](file|path|dir)$`)
 )
 
@@ -121,7 +121,7 @@ func (e *entry) readSources(n *node) {
 	if !slices.Contains(sources, "header") {
 		return
 	}
-	a.RequestHeaders = []string{http.CanonicalHeaderKey(credentialHeaderPrefix + notInHeaderName.ReplaceAllString(e.backend.Name, "-"))}
+	a.RequestHeaders = []string{http.CanonicalHeaderKey(credentialHeaderPrefix + url.PathEscape(notInHeaderName.ReplaceAllString(e.backend.Name, "-")))}
 	if extra := n.get("request_header"); !extra.absent() {
 		name := http.CanonicalHeaderKey(e.text(extra))
 		if !headerName.MatchString(name) || slices.Contains([]string{"Authorization", "Proxy-Authorization", "Cookie"}, name) {

@@ -49,6 +49,8 @@ func TestAccountsThatCannotWorkAreRefusedWithTheWayOut(t *testing.T) {
 	}
 	alike := load(t, `backends: [{name: a b, url: "https://h", per_user: true}, {name: A-b, url: "https://i", per_user: true}]`)
 	contains(t, alike.Backends[1].Refused, "Sandmesh-Credential-A-B")
+	accented := load(t, `backends: [{name: é, url: "https://h", per_user: true}]`)
+	equal(t, accented.Backends[0].Account.RequestHeaders, []string{"Sandmesh-Credential-%c3%a9"})
 }
 
 func TestAccountFaults(t *testing.T) {

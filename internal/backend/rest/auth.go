@@ -149,6 +149,9 @@ func (r *credentialReader) key(scheme *api.Key) (*grant, error) {
 
 func (r *credentialReader) basic(scheme *api.Basic) *grant {
 	user, password := r.secret(scheme.Username, r.needed(scheme.Username)), r.optional(scheme.Password)
+	if prescribed := r.operatorValue(scheme.Password); password == "" && slices.Contains(fillers, strings.ToLower(prescribed)) {
+		password = prescribed // It is no secret, so users need not know it.
+	}
 	if user == "" {
 		r.needed(scheme.Password)
 		return nil
