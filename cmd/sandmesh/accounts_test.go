@@ -10,7 +10,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sandmesh/sandmesh/internal/mockmcp"
 	"github.com/sandmesh/sandmesh/internal/testenv"
@@ -50,6 +53,15 @@ func (s *server) readMetricsAs(user string) string {
 	defer answer.Body.Close()
 	text, _ := io.ReadAll(answer.Body)
 	return string(text)
+}
+
+type secondUsersTransport struct{ secret *atomic.Value }
+
+func (s secondUsersTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", withKeyOf("second")[1])
+	r.Header.Set("Sandmesh-Credential-crm", s.secret.Load().(string))
+	return http.DefaultTransport.RoundTrip(r)
 }
 
 func manageCredentials(t *testing.T, input string, args ...string) string {
@@ -120,6 +132,19 @@ func TestUsersOfOneBackendSeeOnlyTheirOwnData(t *testing.T) {
 	wantContains(t, one.callAs("second", "crm_whoami()"), "auth_required: ")
 	wantContains(t, one.callAs("second", "crm_whoami()", "X-Crm-Token", sent), `"user":"second"`)
 	wantContains(t, one.callAs("first", "crm_whoami()", "Sandmesh-Credential-crm", "a-wrong-secret"), "unauthorized: ", "your credential was refused")
+
+	for _, revision := range revisions[:2] {
+		var secret atomic.Value
+		secret.Store(sent)
+		session := connect(t, &mcp.StreamableClientTransport{Endpoint: one.url + "/mcp", HTTPClient: &http.Client{Transport: secondUsersTransport{&secret}}}, revision, nil)
+		// A session must not remember the secret of an earlier request.
+		for _, step := range [][2]string{{sent, `"user":"second"`}, {replaced, `"user":"renamed"`}, {"", "auth_required"}} {
+			secret.Store(step[0])
+			got, _ := callTool(t, session, "execute_code", object{"code": "toolmesh.crm_whoami()"})
+			wantContains(t, got, step[1])
+		}
+		session.Close()
+	}
 
 	wantContains(t, manageCredentials(t, replaced+"\n", "set", "crm", "--user", "first", "--config", path), "Stored")
 	wantContains(t, one.callAs("first", "crm_whoami()")+other.callAs("first", "crm_whoami()"), `"user":"renamed"}{`)
