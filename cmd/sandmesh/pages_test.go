@@ -51,7 +51,7 @@ func TestScriptUsesThePageAndAnMCPServer(t *testing.T) {
 	}
 	wantContains(t, answer.Get("result.term").Raw, "CDN")
 	wantContains(t, answer.Get("warnings").Raw, "a person has to submit it")
-	wantContains(t, s.execute(`await toolmesh.agency_lookup_glossary({term: Date.now()})`).Get("error.message").Str, "invalid arguments")
+	wantContains(t, s.execute(`await toolmesh.agency_lookup_glossary({term: [Date.now()]})`).Get("error.message").Str, "invalid arguments")
 }
 
 func serveMemoPage(t *testing.T) string {

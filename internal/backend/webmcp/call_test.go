@@ -21,14 +21,14 @@ func TestToolsAndResults(t *testing.T) {
 		}
 		f.want(string(f.listed("echo").InputSchema), `{"type":"object","properties":{"n":{"type":"integer"}}}`)
 		f.want(string(f.listed("older").InputSchema), `{"type":"object","required":["a"]}`)
-		f.want(gjson.GetBytes(f.listed("contact").InputSchema, "[required,properties.name.description,properties.topic.enum,properties.news.type]").Raw,
-			`[["name"],"Your name",["sales","support"],"boolean"]`)
+		f.want(gjson.GetBytes(f.listed("contact").InputSchema, "[required,properties.name.description,properties.topic.enum,properties.topic.anyOf,properties.topic.description,properties.news.type]").Raw,
+			`[["name"],"Your name",["sales","support"],"(support: Help desk)","boolean"]`)
 
 		f.want(f.call(local, "older", `{"a":[1]}`), `[1]`)
 		f.want(f.call(local, "echo", `{"n":9007199254740991}`), `{"n":9007199254740991}`)
 		f.want(f.call(local, "echo", `{"n":9007199254740993}`), `invalid_input: …would round the number 9007199254740993…`)
 		f.want(f.call(local, "echo", `{"n":"1"}`), `invalid_input: …`)
-		f.want(f.call(local, "echo", `{"s":"\ud800","__proto__":1}`), `{"s":"…","__proto__":1}`)
+		f.want(f.call(local, "echo", `{"__proto__":1,"s":"\ud800"}`), `{"__proto__":1,"s":"…"}`)
 		f.want(f.call(local, "echo", `{"x":1e999}`), `invalid_input: …`)
 		f.want(gjson.Get(f.call(local, "echo", `{"s":"\"</script>\u0000\u2028é😀${x}"}`), "s").Str, "\"</script>\x00\u2028é😀${x}")
 		for _, c := range [][2]string{

@@ -46,7 +46,7 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-func chromium(t *testing.T) string { return testenv.SystemProgram(t, "chromium", "google-chrome") }
+func needChromium(t *testing.T) { testenv.SystemProgram(t, "chromium", "google-chrome") }
 
 // wrapBrowser writes a program that runs a shell command and then becomes Chromium.
 func wrapBrowser(dir, command string) (string, error) {
@@ -146,7 +146,7 @@ type fixture struct {
 type setUp func(spec *config.Backend, opts *Options, s *server)
 
 func withShim(t *testing.T) setUp {
-	chromium(t)
+	needChromium(t)
 	address, err := running()
 	if err != nil {
 		t.Fatal(err)
@@ -162,7 +162,7 @@ func inBoth(t *testing.T, test func(f *fixture), setUps ...setUp) {
 
 func open(t *testing.T, setUps ...setUp) *fixture {
 	t.Helper()
-	chromium(t)
+	needChromium(t)
 	f := start(t, setUps...)
 	if listing := f.last.Load(); listing.State != backend.Ready {
 		t.Fatal(listing.Err)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/mockmcp"
 )
@@ -83,6 +84,21 @@ func TestContextsAreBounded(t *testing.T) {
 	f.awaitContexts(2)
 }
 
+func TestOneUserCannotHoldEverySlot(t *testing.T) {
+	spec := specFor("http://example.com")
+	spec.MaxConcurrent = 40
+	s := &New(spec, Options{}).(*site).sessions
+	defer s.stop()
+	for i := range 21 {
+		if _, err := s.enter(caller.Caller{User: "first"}); (err != nil) != (i == 20) {
+			t.Errorf("call %d: got %v", i+1, err)
+		}
+	}
+	if _, err := s.enter(caller.Caller{User: "second"}); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestIdleContextsAreClosed(t *testing.T) {
 	f := open(t, func(spec *config.Backend, _ *Options, _ *server) { spec.Page.IdleTimeout = 50 * time.Millisecond })
 	f.want(f.run("user", `document.cookie = "a=1"; await new Promise(resolve => setTimeout(resolve, 200)); return document.cookie`), `"a=1"`)
@@ -124,7 +140,7 @@ func TestFailuresSayWhatToDo(t *testing.T) {
 		"HTTP status 404":    func(spec *config.Backend, _ *Options, _ *server) { spec.URL += "missing" },
 	} {
 		t.Run(want, func(t *testing.T) {
-			chromium(t)
+			needChromium(t)
 			f := start(t, apply)
 			if listing := f.last.Load(); listing.State != backend.Failed || !strings.Contains(listing.Err.Error(), want) {
 				t.Errorf("got %s: %v", listing.State, listing.Err)

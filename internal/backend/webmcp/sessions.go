@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/caller"
+	"github.com/sandmesh/sandmesh/internal/config"
 )
 
 // A user's reads overlap, up to sharedCalls of them. Any other call has the page to itself.
@@ -68,6 +69,11 @@ func (s *sessions) enter(who caller.Caller) (*session, error) {
 		user.life, user.end = context.WithCancel(context.Background())
 		s.byUser[who.User] = user
 		s.serving.Go(func() { s.serve(user) })
+	}
+	// Calls that wait behind a hung one hold the backend's slots, of which others need some too.
+	if most := max(s.site.spec.MaxConcurrent/2, config.DefaultLimits().ParallelCalls); user.calls >= most && !who.IsLocal() {
+		return nil, &backend.Error{Code: backend.CodeRateLimited, RetryAfter: 1, Message: fmt.Sprintf(
+			"not sent: you have %d calls under way in this page, which is the limit; wait for them", most)}
 	}
 	user.calls++
 	return user, nil

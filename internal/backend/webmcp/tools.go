@@ -53,6 +53,9 @@ func parseTool(described gjson.Result) *tool {
 		isForm:     described.Get("backendNodeId").Exists() || described.Get("isForm").Bool(),
 		autosubmit: hints.Get("autosubmit").Bool(),
 	}
+	if t.isForm {
+		t.InputSchema = json.RawMessage(foldChoices(gjson.ParseBytes(t.InputSchema), 0))
+	}
 	if output := described.Get("outputSchema"); output.IsObject() {
 		t.OutputSchema = json.RawMessage(output.Raw)
 	}
@@ -75,22 +78,6 @@ func (t *tool) class() index.Access { return cmp.Or(t.Access, index.Write) }
 
 func (t *tool) size() int {
 	return len(t.Tool.Tool) + len(t.Description) + len(t.InputSchema) + len(t.OutputSchema) + len(t.id)
-}
-
-// objectSchema returns a schema for an object of named arguments, whatever the page gave.
-func objectSchema(schema gjson.Result) json.RawMessage {
-	if schema.Type == gjson.String && gjson.Valid(schema.Str) {
-		schema = gjson.Parse(schema.Str)
-	}
-	members := []string{`"type":"object"`}
-	if schema.IsObject() {
-		for key, value := range schema.ForEach {
-			if key.Str != "type" {
-				members = append(members, key.Raw+":"+value.Raw)
-			}
-		}
-	}
-	return json.RawMessage("{" + strings.Join(members, ",") + "}")
 }
 
 // toolSet holds one tool for each name, sorted by name.

@@ -103,8 +103,8 @@ func (s *site) call(ctx context.Context, call backend.Call) (backend.Result, err
 	}
 
 	if call.Access == index.Read {
-		result, err := s.callInPlace(ctx, user, call, listed)
-		if !errors.Is(err, errElsewhere) {
+		result, err := s.callShared(ctx, user, call, listed)
+		if !errors.Is(err, errNeedsPage) {
 			return result, err
 		}
 	}
@@ -121,30 +121,37 @@ func (s *site) call(ctx context.Context, call backend.Call) (backend.Result, err
 			return backend.Result{}, err
 		}
 	}
-	return s.callOn(ctx, t, call)
+	actual, err := t.awaitTool(ctx, call.Tool)
+	if err != nil {
+		return backend.Result{}, err
+	}
+	return s.callOn(ctx, t, actual, call)
 }
 
-var errElsewhere = errors.New("the tool is on another page")
+var errNeedsPage = errors.New("the call needs the page to itself")
 
-// callInPlace lets a read overlap with the user's other reads, unless the page has to move for it.
-func (s *site) callInPlace(ctx context.Context, user *session, call backend.Call, listed *tool) (backend.Result, error) {
+// callShared lets a read overlap with the user's other reads, unless the page has to move for it or it fills a form.
+func (s *site) callShared(ctx context.Context, user *session, call backend.Call, listed *tool) (backend.Result, error) {
 	t, release, err := user.take(ctx, shared)
 	if err != nil {
 		return backend.Result{}, err
 	}
 	defer release()
 	if t.lacksHere(ctx, listed) {
-		return backend.Result{}, errElsewhere
+		return backend.Result{}, errNeedsPage
 	}
-	return s.callOn(ctx, t, call)
-}
-
-// callOn compares the tool in the caller's page with the catalog's, by which the call was authorised and validated.
-func (s *site) callOn(ctx context.Context, t *tab, call backend.Call) (backend.Result, error) {
 	actual, err := t.awaitTool(ctx, call.Tool)
 	if err != nil {
 		return backend.Result{}, err
 	}
+	if actual.isForm {
+		return backend.Result{}, errNeedsPage
+	}
+	return s.callOn(ctx, t, actual, call)
+}
+
+// callOn compares the tool in the caller's page with the catalog's, by which the call was authorised and validated.
+func (s *site) callOn(ctx context.Context, t *tab, actual *tool, call backend.Call) (backend.Result, error) {
 	if s.outranks(actual, call.Access) {
 		return backend.Result{}, backend.Errorf(backend.CodeForbidden,
 			"not sent: in your page %q has the access class %s, which is higher than the catalog's; the operator can set its class under \"access\"", call.Tool, actual.class())

@@ -1,4 +1,5 @@
 // Form tools. The files of this folder are joined into one function, which runs before a document's own scripts.
+/* oxlint-disable no-unused-vars -- shim.js uses what this file declares. */
 
 /** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
 /** @typedef {Record<string, unknown>} Args */
@@ -75,7 +76,8 @@ function prepareForm(tool, given) {
 function fieldSchema(field) {
   const [first] = field;
   const description = attribute(first, "toolparamdescription") ?? first.labels?.[0]?.textContent?.trim();
-  const choice = { type: "string", enum: [...new Set(choicesOf(field).map(({ value }) => value))] };
+  const anyOf = choicesOf(field).map((one) => ({ const: one.value, title: "label" in one ? one.label : one.labels?.[0]?.textContent }));
+  const choice = { type: "string", anyOf, enum: [...new Set(anyOf.map((one) => one.const))] };
   if (first.type === "checkbox" && field.length === 1) return { type: "boolean", description };
   if (first.type === "checkbox" || first.type === "select-multiple") return { type: "array", items: choice, description };
   if (choice.enum.length > 0) return { ...choice, description };
