@@ -13,6 +13,7 @@ import (
 )
 
 func TestToolsAndResults(t *testing.T) {
+	t.Parallel()
 	inBoth(t, func(f *fixture) {
 		isNative := f.site.spec.Page.DevTools == ""
 		f.want(f.run(local, `return "ModelContext" in window && document.modelContext instanceof ModelContext`), map[bool]string{true: "true", false: "false"}[isNative])
@@ -71,6 +72,7 @@ func TestToolsAndResults(t *testing.T) {
 }
 
 func TestForms(t *testing.T) {
+	t.Parallel()
 	inBoth(t, func(f *fixture) {
 		const values = `return [...new FormData(document.forms[0]).values()].join()`
 		f.want(f.call(local, "contact", `{"name":"A","city":"B","topic":"support","news":true}`),
@@ -98,6 +100,7 @@ func TestForms(t *testing.T) {
 }
 
 func TestAcceptedDialogs(t *testing.T) {
+	t.Parallel()
 	f := open(t, func(spec *config.Backend, _ *Options, _ *server) { spec.Page.AcceptDialogs = true })
 	f.want(f.run(local, `return [confirm("Sure?"), prompt("Name?", "x")]`), `[true,"x"] | …OK | …OK`)
 }

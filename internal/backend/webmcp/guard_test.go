@@ -38,6 +38,7 @@ await Promise.allSettled([
 return "tried"`
 
 func TestPublicPageReachesNoPrivateAddress(t *testing.T) {
+	t.Parallel()
 	private, public := newServer(t), newServer(t)
 	inBoth(t, func(f *fixture) {
 		f.want(f.run(local, `const target = "127.0.0.1:`+public.port()+`";`+everyWay), `"tried"`)
@@ -56,6 +57,7 @@ func TestPublicPageReachesNoPrivateAddress(t *testing.T) {
 }
 
 func TestWebRTCReachesNoPrivateAddress(t *testing.T) {
+	t.Parallel()
 	udp, err := net.ListenPacket("udp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -78,6 +80,7 @@ func TestWebRTCReachesNoPrivateAddress(t *testing.T) {
 }
 
 func TestPageReachesOnlyPublishedRoutes(t *testing.T) {
+	t.Parallel()
 	plain, secure := newServer(t), unstartedServer(t)
 	secure.StartTLS()
 	f := open(t, asPublic(secure), func(spec *config.Backend, opts *Options, _ *server) {
@@ -99,6 +102,7 @@ func TestPageReachesOnlyPublishedRoutes(t *testing.T) {
 }
 
 func TestPageStaysOnItsOrigins(t *testing.T) {
+	t.Parallel()
 	elsewhere := newServer(t)
 	inBoth(t, func(f *fixture) {
 		there := `"` + elsewhere.URL + `/"`
@@ -108,11 +112,13 @@ func TestPageStaysOnItsOrigins(t *testing.T) {
 
 		// The browser's own pop-up blocker gives way to a click.
 		tab := f.site.localTab.Load()
-		for _, features := range []string{"", "noopener"} {
-			_, err := tab.call(f.Context(), "Runtime.evaluate", devtools.Params{"expression": `void open(` + there + `, "", "` + features + `")`, "userGesture": true})
-			if err != nil {
+		asClick := func(expression string) {
+			if _, err := tab.call(f.Context(), "Runtime.evaluate", devtools.Params{"expression": expression, "userGesture": true}); err != nil {
 				f.Fatal(err)
 			}
+		}
+		for _, features := range []string{"", "noopener"} {
+			asClick(`void open(` + there + `, "", "` + features + `")`)
 			mockmcp.Eventually(f, "the pop-up to be refused", func() bool { return strings.Contains(f.run(local, `return mark`), "another window") })
 		}
 		mockmcp.Eventually(f, "the pop-ups to close", func() bool {
@@ -122,7 +128,7 @@ func TestPageStaysOnItsOrigins(t *testing.T) {
 		f.want(strings.Join(elsewhere.requests(), ", "), "")
 		f.want(f.run(local, `return (await navigator.permissions.query({name: "geolocation"})).state`), `"denied"`)
 
-		f.want(f.run(local, `setTimeout(() => location.href = URL.createObjectURL(new Blob(["x"], {type: "application/zip"})), 500); return mark`), `1…`)
+		asClick(`void (location.href = URL.createObjectURL(new Blob(["x"], {type: "application/zip"})))`)
 		mockmcp.Eventually(f, "the download to be refused", func() bool { return strings.Contains(f.run(local, `return mark`), "download") })
 
 		f.run(local, `location.href = "about:blank"`)

@@ -33,16 +33,16 @@ import (
 
 // Two browsers serve nearly all tests: one that the backend starts, and a running one without WebMCP.
 var (
-	afterTests  []func()
-	holdStarted = sync.OnceFunc(func() { afterTests = append(afterTests, shareBrowser(specFor("")).hold()) })
+	stopStarted, stopRunning = func() {}, func() {}
+
+	holdStarted = sync.OnceFunc(func() { stopStarted = shareBrowser(specFor("")).hold() })
 	running     = sync.OnceValues(startRunningBrowser)
 )
 
 func TestMain(m *testing.M) {
 	status := m.Run()
-	for _, cleanUp := range afterTests {
-		cleanUp()
-	}
+	stopStarted()
+	stopRunning()
 	os.Exit(status)
 }
 
@@ -71,7 +71,10 @@ func startRunningBrowser() (address string, err error) {
 	if err != nil {
 		return "", err
 	}
-	afterTests = append(afterTests, conn.Close, func() { os.RemoveAll(dir) })
+	stopRunning = func() {
+		conn.Close()
+		os.RemoveAll(dir)
+	}
 	for range 600 {
 		text, _ := os.ReadFile(filepath.Join(dir, "DevToolsActivePort"))
 		if port, _, written := strings.Cut(string(text), "\n"); written {

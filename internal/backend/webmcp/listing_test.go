@@ -12,6 +12,7 @@ import (
 )
 
 func TestCatalogFollowsTheLocalCaller(t *testing.T) {
+	t.Parallel()
 	other := newServer(t)
 	inBoth(t, func(f *fixture) {
 		f.run(local, `window.removal = new AbortController(); setTimeout(() => add("late", () => "here", {}, {signal: removal.signal}), 300)`)
@@ -55,6 +56,7 @@ func TestCatalogFollowsTheLocalCaller(t *testing.T) {
 }
 
 func TestUsersAreKeptApart(t *testing.T) {
+	t.Parallel()
 	f := open(t, func(spec *config.Backend, _ *Options, s *server) { spec.Page.Pages = []string{s.URL + "/second.html"} })
 	const state = `return [document.cookie, localStorage.a, window.a].join()`
 	f.want(f.run("first", `document.cookie = "a=1"; localStorage.a = 2; window.a = 3; await add("private_name", () => 1); return 0`),
@@ -106,7 +108,7 @@ func TestIdleContextsAreClosed(t *testing.T) {
 	f.want(f.run("user", `return document.cookie.length`), `0`)
 }
 
-// awaitContexts asks the browser itself. The listing has one context.
+// awaitContexts asks the browser itself. The listing has one context, and no test may run in parallel.
 func (f *fixture) awaitContexts(want int64) {
 	f.Helper()
 	b, err := f.site.browser.get(f.Context())
@@ -120,6 +122,7 @@ func (f *fixture) awaitContexts(want int64) {
 }
 
 func TestTooManyToolsAreLeftOut(t *testing.T) {
+	t.Parallel()
 	f := open(t)
 	f.run(local, `await Promise.all(Array.from({length: 1100}, (_, i) => add("t" + i, () => i)))`)
 	mockmcp.Eventually(t, "the list to fill", func() bool { return len(f.last.Load().Tools) == maxTools })
@@ -127,6 +130,7 @@ func TestTooManyToolsAreLeftOut(t *testing.T) {
 }
 
 func TestFailuresSayWhatToDo(t *testing.T) {
+	t.Parallel()
 	closed := newServer(t)
 	closed.Close()
 	for want, apply := range map[string]setUp{

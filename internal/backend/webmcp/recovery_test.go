@@ -17,6 +17,7 @@ import (
 )
 
 func TestCancellation(t *testing.T) {
+	t.Parallel()
 	inBoth(t, func(f *fixture) {
 		outcome, cancel := f.begin(local, `window.seen = signal; await new Promise(() => {})`)
 		cancel()
@@ -26,6 +27,7 @@ func TestCancellation(t *testing.T) {
 }
 
 func TestStuckAndCrashedPagesRecover(t *testing.T) {
+	t.Parallel()
 	f := open(t, func(spec *config.Backend, _ *Options, _ *server) { spec.CallTimeout = time.Second })
 	f.run("first", `document.cookie = "a=1"`)
 	outcome, cancel := f.begin("first", `for (;;) {}`)
