@@ -23,6 +23,8 @@ type Tool struct {
 	Description string
 	// Notes are advice and examples that only the tool's whole description shows.
 	Notes string
+	// Revision is for the owner's use: it can tell apart tools that read alike and do different things.
+	Revision string
 	// Unranked leaves the tool out of free-text search, unless the query is its name.
 	Unranked bool
 	// Access counts as [Write] when empty.

@@ -265,7 +265,7 @@ func TestAClientThatCannotAskIsToldWhatToDo(t *testing.T) {
 			session := connect(t, &mcp.CommandTransport{Command: g.command("serve", "--stdio")}, c.revision, c.opts)
 			paused, result := callTool(t, session, "execute_code", object{"code": `await toolmesh.m_echo({n: 1}) // why`})
 			id := gjson.Get(paused, "id").Str
-			wantContains(t, gjson.Get(paused, "message").Str, "sandmesh approve --data-dir ", `{"resume": "`+id+`"}`)
+			wantContains(t, gjson.Get(paused, "message").Str, "sandmesh approve --config ", " --data-dir ", `{"resume": "`+id+`"}`)
 			if result.IsError {
 				t.Error("a pause is an error")
 			}
@@ -306,4 +306,26 @@ func TestAScriptCannotApproveThroughOurOwnAPI(t *testing.T) {
 	id := s.execute(`await toolmesh.m_echo({})`).Get("approvals.0.id").Str
 	wantContains(t, s.execute(`await toolmesh.self_decide({id: "`+id+`", decision: "approve"})`).Raw, "a script cannot decide")
 	wantContains(t, s.request("POST /approvals/"+id, `{"decision": "approve"}`).Raw, `"status":"approved"`)
+}
+
+func TestTheModelAlwaysLearnsOfAPause(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		key   string
+		value any
+		ask   func(context.Context)
+	}{
+		"the resume is refused": {"rate", "1/h", func(context.Context) {}},
+		"the person is away":    {"limits", object{"mcp_timeout": "3s"}, func(ctx context.Context) { <-ctx.Done() }},
+	} {
+		g := newGuarded(t)
+		g.config["roles"].(object)["default"].(object)[c.key] = c.value
+		session := g.serve().connect(revisions[1], &mcp.ClientOptions{ElicitationHandler: func(ctx context.Context, _ *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			c.ask(ctx)
+			return &mcp.ElicitResult{Action: "accept", Content: object{}}, nil
+		}})
+		if text, _ := callTool(t, session, "execute_code", object{"code": `await toolmesh.m_echo({})`}); !strings.Contains(text, `{\"resume\": \"run_`) {
+			t.Errorf("%s: %s", name, text)
+		}
+	}
 }

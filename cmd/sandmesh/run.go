@@ -55,7 +55,7 @@ func runCommand(global *globalFlags) *cobra.Command {
 			if asJSON {
 				printJSON(answer)
 			} else {
-				printAnswer(answer, request.IncludeResults, global.commandLine(a.config, "approve"))
+				printAnswer(answer, request.IncludeResults, global.accountFlags(a.config))
 			}
 			if answer.Result == nil {
 				return errReported
@@ -112,7 +112,7 @@ func readUntil(ctx context.Context, source io.Reader) ([]byte, error) {
 }
 
 // printAnswer puts only the result on stdout, so that it can be piped.
-func printAnswer(answer gateway.Answer, listCalls bool, approve string) {
+func printAnswer(answer gateway.Answer, listCalls bool, flags string) {
 	note := func(format string, args ...any) { fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...))) }
 	for _, line := range answer.Logs {
 		note("%s", line.Text)
@@ -129,7 +129,7 @@ func printAnswer(answer gateway.Answer, listCalls bool, approve string) {
 		for _, approval := range answer.Approvals {
 			note("needs approval: %s(%s)", approval.Tool, jsontext.Reveal(string(approval.Arguments)))
 		}
-		note("The run is paused. Decide with\n  %s %s\nand then repeat this command with --resume %[2]s in place of the script.", approve, answer.ID)
+		note("The run is paused. Decide, and then go on:\n  sandmesh approve%s %s\n  sandmesh run%[1]s --resume %[2]s", flags, answer.ID)
 		return
 	}
 	if answer.Error == nil {

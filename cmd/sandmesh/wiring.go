@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -75,29 +74,18 @@ func (f *globalFlags) start(ctx context.Context, need needs) (*app, error) {
 	}
 	a.accounts = accounts.New(accounts.Options{
 		Store: a.state.store, Keys: a.state.keys, Audit: a.state.audit, Log: log, BaseURL: a.baseURL, Version: version(),
+		Flags: f.accountFlags(a.config),
 	})
 	a.Gateway = gateway.New(a.config, gateway.Options{
 		Backends: a.newBackend, Runtime: a.scripts, Log: log, Metrics: a.metrics,
 		Audit: a.state.audit, Pauses: a.state.store, Keys: a.state.keys, Advice: a.accounts.Advice,
-		BaseURL: a.baseURL(), ApproveCommand: f.commandLine(a.config, "approve"),
+		BaseURL: a.baseURL(), ApproveCommand: "sandmesh approve" + f.accountFlags(a.config),
 	})
 	return a, nil
 }
 
 func (f *globalFlags) loadConfig() (*config.Config, error) {
 	return config.Load(config.Locate(f.config))
-}
-
-// commandLine is what the person must type to reach this store from another terminal.
-func (f *globalFlags) commandLine(cfg *config.Config, command string) string {
-	words := []string{"sandmesh", command}
-	if cfg.Store != "" {
-		words = append(words, "--config", shellWord(cfg.Path))
-	} else if dir := cmp.Or(f.dataDir, os.Getenv("SANDMESH_DATA_DIR")); dir != "" {
-		dir, _ = filepath.Abs(dir) // the store has been opened there
-		words = append(words, "--data-dir", shellWord(dir))
-	}
-	return strings.Join(words, " ")
 }
 
 func (a *app) baseURL() string { return cmp.Or(a.config.PublicURL, a.needs.baseURL) }

@@ -86,7 +86,7 @@ func (in *instance) release() {
 func sameTools(a, b []index.Tool) bool {
 	return slices.EqualFunc(a, b, func(a, b index.Tool) bool {
 		return a.Tool == b.Tool && a.Backend == b.Backend && a.Description == b.Description && a.Access == b.Access &&
-			a.Notes == b.Notes && a.Unranked == b.Unranked &&
+			a.Notes == b.Notes && a.Revision == b.Revision && a.Unranked == b.Unranked &&
 			bytes.Equal(a.InputSchema, b.InputSchema) && bytes.Equal(a.OutputSchema, b.OutputSchema)
 	})
 }

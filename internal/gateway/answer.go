@@ -68,7 +68,7 @@ type Usage struct {
 // answer reports a run that has no call in flight.
 func (r *run) answer(outcome runtime.Outcome) Answer {
 	for _, call := range r.calls {
-		if !call.finished && (!outcome.Suspended || (call.question == nil && call.script == "")) {
+		if !call.finished && (!outcome.Suspended || (call.question == nil && !call.isScript)) {
 			r.abandon(call)
 		}
 	}

@@ -94,6 +94,7 @@ func TestPausedRunsEndAsIfTheyHadNotPaused(t *testing.T) {
 		"in a row":           {`await toolmesh.m_bytes({}); await toolmesh.m_write({n: 1}); (await toolmesh.m_write({n: 2})).n`, `2 after m_bytes ok, m_write ok, m_write ok`, `{"n":1} {"n":2}`, 2},
 		"unawaited":          {`toolmesh.m_write({n: 1}); return 1`, `1 after m_write ok`, `{"n":1}`, 1},
 		"race with a sleep":  {`await Promise.race([toolmesh.m_write({n: 1}), toolmesh.sleep(60000)])`, `{"n":1} after m_write ok`, `{"n":1}`, 1},
+		"race beside a slow read": {`const [, won] = await Promise.all([toolmesh.m_echo({delay_us: 1300000}), Promise.race([toolmesh.m_write({}), toolmesh.sleep(1200)])]); won`, `{} after m_echo ok, m_write ok`, `{}`, 1},
 		"polling":            {`let done; toolmesh.m_write({}).then(() => done = true); while (!done) await toolmesh.sleep(1); 1`, `1 after m_write ok`, `{}`, 1},
 		"big integer":        {`const {id} = await toolmesh.m_raw({json: '{"id": 9007199254740993}'}); await toolmesh.m_write({id})`, `{"id":9007199254740993} after m_raw ok, m_write ok`, `{"id":9007199254740993}`, 1},
 		"attachment":         {`const {attachments: [a]} = await toolmesh.m_shot({}); await toolmesh.m_upload({file: a.id})`, `["image/png",15] after m_shot ok, m_upload ok`, ``, 1},
@@ -215,6 +216,7 @@ func TestChangesDuringAPauseSendNothing(t *testing.T) {
 		"right withdrawn": {func(cfg *config.Config) { cfg.Roles["editor"] = config.Role{Allow: []string{"m/echo"}} }, `"forbidden" after m_bytes ok, m_write error`},
 		"class changed":   {func(cfg *config.Config) { cfg.Backends[0].Access = map[string]string{"write": "dangerous"} }, "resume_incompatible after m_bytes ok, m_write cancelled"},
 		"pin added":       {func(cfg *config.Config) { cfg.Backends[0].Pin = map[string]config.Pin{"tenant": "x"} }, "resume_incompatible after m_bytes ok, m_write cancelled"},
+		"target moved": {func(cfg *config.Config) { cfg.Backends[0].URL = "https://live.example.com" }, "resume_incompatible after m_bytes ok, m_write cancelled"},
 		"tool gone":       {func(cfg *config.Config) { cfg.Backends[0].IncludeTools = []string{"echo"} }, "resume_incompatible after m_bytes ok, m_write cancelled"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -341,6 +343,25 @@ func TestNoCrashRepeatsAWrite(t *testing.T) {
 	if !sawUnknown {
 		t.Error("no crash hid an outcome")
 	}
+}
+
+// unfinishingStore is the store of a process that dies just before it would finish a run.
+type unfinishingStore struct{ dyingStore }
+
+func (s unfinishingStore) Advance(ctx context.Context, change store.Progress) error {
+	if change.Lease = time.Millisecond; change.State == store.Finished {
+		return errors.New("the process is dead")
+	}
+	return s.Store.Advance(ctx, change)
+}
+
+func TestACrashAfterTheJournalHasFilledUp(t *testing.T) {
+	f := start(t, withApprovals, func(cfg *config.Config) { cfg.Approvals.Journal, cfg.Limits.ParallelCalls = 100_000, 1 })
+	paused := f.begin(t, `await toolmesh.m_write({n: 1}); await Promise.all([toolmesh.m_big({n: 200000, delay_us: 200000}), toolmesh.m_write({n: 2})])`)
+	f.decide(t, paused.Approvals[0], "approve", "run")
+	f.replica(t, state{unfinishingStore{dyingStore{Store: f.state.Store}}, f.state.keys}, nil).resume(t, paused)
+	wantOutcome(t, f.resume(t, paused), "resume_incompatible after m_write ok, m_big cancelled, m_write outcome_unknown")
+	f.wantWrites(t, `{"n":1} {"n":2}`)
 }
 
 func TestResumingAtOnceSendsOnce(t *testing.T) {

@@ -73,7 +73,7 @@ func (c *claim) checkpoint(ctx context.Context) error {
 	change := store.Progress{State: store.Running, Expires: c.run.keptUntil()}
 	if len(next.Entries) > 0 {
 		change.Chunk = c.run.sealChunk(next)
-	} else if !c.lost && c.run.journal.fits(0) {
+	} else if !c.lost && c.run.journal.isWhole() {
 		return nil
 	}
 	err := c.advance(ctx, change)

@@ -156,17 +156,20 @@ func (f *frame) Next(ctx context.Context, awaited bool) (int, runtime.Reply, err
 		f.lingerUntil = time.Now().Add(lingerFor)
 	}
 	for {
-		switch call, onlyHeld := f.takeDone(awaited); {
+		call, working, held := f.takeDone()
+		switch {
 		case call != nil && call.Fatal != nil:
 			return 0, runtime.Reply{}, call.Fatal
 		case call != nil:
 			return call.ID, f.deliver(call), nil
-		case onlyHeld:
-			// Sleeps stand still during the pause, so that none wins a race against a person.
+		case held && !working && (awaited || f.openWrites > 0):
 			return 0, runtime.Reply{}, runtime.ErrSuspended
 		}
 		var wake time.Time
 		last := len(f.sleeps) - 1
+		if held {
+			last = -1 // no sleep wins a race against a person
+		}
 		if last >= 0 {
 			wake = f.sleeps[last].due
 		}
@@ -201,15 +204,14 @@ func (f *frame) waitUntil(ctx context.Context, wake time.Time) error {
 	return nil
 }
 
-// takeDone returns a finished call, or else says whether no call can finish until a person has decided.
-func (f *frame) takeDone(awaited bool) (call *toolCall, onlyHeld bool) {
+// takeDone returns a finished call, if there is one, and whether any are in flight or on hold.
+func (f *frame) takeDone() (call *toolCall, working, held bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.done) > 0 {
 		call, f.done = f.done[0], f.done[1:]
-		return call, false
 	}
-	return nil, f.working == 0 && len(f.held) > 0 && (awaited || f.openWrites > 0)
+	return call, f.working > 0, len(f.held) > 0
 }
 
 func (f *frame) deliver(call *toolCall) runtime.Reply {

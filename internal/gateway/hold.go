@@ -40,7 +40,7 @@ func (f *frame) approve(call *toolCall, args json.RawMessage) *backend.Error {
 	needed, separate := f.scope.rights.Holds(call.tool)
 	approval, asked := f.decisions.byID[call.approval]
 	// A script tool that has begun has been through this.
-	if (!needed && !asked) || call.script != "" {
+	if (!needed && !asked) || call.isScript {
 		return nil
 	}
 	if general, ok := f.decisions.forRun[call.Definition]; ok && (!asked || approval.Decision == store.Pending) && time.Now().Before(general.Expires) {
@@ -61,7 +61,8 @@ func (f *frame) approve(call *toolCall, args json.RawMessage) *backend.Error {
 		return onHold
 	}
 	call.approval, call.question = newID("apr"), args
-	f.journal.add(entry{Kind: callHeld, Place: call.place, Text: call.approval})
+	stored := len(args) + len(f.order.Code) + min(len(f.order.Input), maxShownInput)
+	f.journal.add(entry{Kind: callHeld, Place: call.place, Text: call.approval, Beside: stored})
 	return onHold
 }
 
@@ -73,6 +74,6 @@ func newID(kind string) string {
 // definition is a digest of all that gives a call of the tool its meaning.
 func (s *scope) definition(tool *index.Tool) string {
 	spec := &s.Route(tool.Backend).Spec
-	target := jsontext.Marshal([]any{tool.Backend, tool.Tool, tool.Access, tool.Description, spec.Pin})
+	target := jsontext.Marshal([]any{tool.Backend, tool.Tool, tool.Access, tool.Description, tool.Revision, spec.Pin, spec.URL, spec.Command, spec.Args})
 	return digest(target, tool.InputSchema)
 }

@@ -58,6 +58,8 @@ type entry struct {
 	// Time is a clock reading in milliseconds, made Count times in a row, or when a sleep is due in the run's own time.
 	Time  int64
 	Count int
+	// Beside is the size of what is stored with an approval, which counts towards the journal's.
+	Beside int
 	Reply *runtime.Reply
 	Start *callStart
 	End   *callEnd
@@ -70,6 +72,8 @@ type callStart struct {
 	Backend   string
 	// Access and Definition, a digest, are empty if the name is of no tool that the caller may use.
 	Access, Definition string
+	// Unnamed says that Name, which a script tool used, is not for the caller to learn.
+	Unnamed bool
 	// Arguments are abridged.
 	Arguments json.RawMessage
 	// At is in the run's own time, which leaves out pauses.
@@ -89,7 +93,7 @@ type callEnd struct {
 // weight is about the memory that an entry takes.
 func (e *entry) weight() int64 {
 	const fixed = 100
-	size := int64(fixed + len(e.Text))
+	size := int64(fixed + len(e.Text) + e.Beside)
 	if e.Reply != nil {
 		size += int64(fixed + len(e.Reply.Value) + len(e.Reply.Meta))
 	}
@@ -164,11 +168,10 @@ func (j *journal) reserve(bytes int64) bool {
 	return true
 }
 
-// fits says that the journal is whole, and has room for so much more.
-func (j *journal) fits(bytes int64) bool {
+func (j *journal) isWhole() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return !j.full && j.size+bytes <= j.limit
+	return !j.full
 }
 
 func (j *journal) since(first int) []entry {

@@ -88,11 +88,7 @@ func (r *run) pause(ctx context.Context, outcome runtime.Outcome) (Answer, *runt
 	var fresh []store.Approval
 	answer.Approvals, fresh = r.questions()
 	answer.Message = r.gateway.pauseAdvice(r)
-	var size int64
-	for _, approval := range fresh {
-		size += int64(len(approval.Details))
-	}
-	if !r.journal.fits(size) {
+	if !r.journal.isWhole() {
 		return answer, runtime.Errorf(codeCannotPause, "a call needs approval and was not sent, because the run's results and arguments are too large to keep "+
 			"(approvals.journal is %d bytes): make that call in a run that reads less", r.journal.limit)
 	}
@@ -109,7 +105,7 @@ func (r *run) pause(ctx context.Context, outcome runtime.Outcome) (Answer, *runt
 	switch {
 	case errors.Is(err, store.ErrTooMany):
 		return answer, runtime.Errorf(runtime.Overloaded, "a call needs approval and was not sent, because %d of your runs are paused already: "+
-			"resume those or have their calls denied", r.config.Approvals.MaxPaused)
+			"have their calls decided, and resume them", r.config.Approvals.MaxPaused)
 	case err != nil:
 		r.log.Warn("cannot store a paused run", zap.String("run", r.id), zap.Error(err))
 		return answer, runtime.Errorf(codeStoreUnavailable, "a call needs approval and was not sent, because the store cannot be reached: see calls for what was done, and try again later")

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/runtime"
 )
 
@@ -215,16 +214,18 @@ func (p *playback) goLive() error {
 		return p.diverge("went on for longer")
 	}
 	calls := slices.SortedFunc(maps.Values(p.calls), func(a, b *toolCall) int { return a.place - b.place })
-	if slices.ContainsFunc(calls, p.scriptHasChanged) {
-		return p.diverge("called a composite or connector that has changed since")
-	}
 	p.live = true
 	if p.owner == nil {
 		p.restartClock()
 	}
-	now, elapsed := time.Now(), p.elapsed()
+	// Sleeps have stood still since the first call that was held.
+	stopped := p.elapsed()
+	if i := slices.IndexFunc(calls, func(c *toolCall) bool { return !c.finished && (c.approval != "" || c.isScript) }); i >= 0 {
+		stopped = calls[i].At
+	}
+	now := time.Now()
 	for id, due := range p.dues {
-		p.addSleep(sleep{id, now.Add(due - elapsed)})
+		p.addSleep(sleep{id, now.Add(due - stopped)})
 	}
 	for _, call := range calls {
 		if !call.finished && !call.mayHaveHappened() {
@@ -237,73 +238,4 @@ func (p *playback) goLive() error {
 		p.handOver(call)
 	}
 	return nil
-}
-
-func (p *playback) scriptHasChanged(call *toolCall) bool {
-	if call.finished || call.script == "" || call.tool == nil {
-		return false
-	}
-	route := p.scope.Route(call.Backend)
-	ctx, cancel := context.WithTimeout(p.reads, route.Spec.CallTimeout)
-	defer cancel()
-	result, err := route.Backend.Call(ctx, backend.Call{Caller: p.scope.caller, Tool: call.tool.Tool, Args: call.Args, Attachment: p.attachments.content})
-	return err == nil && result.Script != nil && scriptDigest(result.Script) != call.script
-}
-
-func scriptDigest(script *backend.Script) string { return digest([]byte(script.Source())) }
-
-// restore puts a run where its journal left it, short of running its guests.
-func (r *run) restore(stored chunk) *runtime.Error {
-	r.past, r.earlier = map[int][]entry{}, stored.Elapsed
-	whole := true
-	var size int64
-	for _, e := range stored.Entries {
-		size += e.weight()
-		switch e.Kind {
-		case startedCall:
-			r.calls = append(r.calls, &toolCall{callStart: *e.Start, place: e.Place})
-			fallthrough
-		case sawSeed, sawClock, sawLookup, startedSleep, sawReply, gaveUp:
-			r.past[e.Frame] = append(r.past[e.Frame], e)
-		case callHeld:
-			r.calls[e.Place].approval = e.Text
-		case callSent:
-			r.calls[e.Place].sent = true
-		case callIsScript:
-			r.calls[e.Place].script = e.Text
-		case callFinished:
-			r.restoreEnd(r.calls[e.Place], e)
-		case warned:
-			r.warnings = append(r.warnings, e.Text)
-		case overflowed:
-			whole = false
-		}
-	}
-	journal := &journal{pool: r.memory.pool, limit: max(size, r.config.Approvals.Journal), entries: stored.Entries, frozen: len(stored.Entries)}
-	switch {
-	case !whole:
-		r.warn("calls may lack the run's last ones: the audit trail has them all")
-		return incompatible("it was cut off after its journal had filled up")
-	case stored.Engine != r.gateway.runtime.Fingerprint():
-		return incompatible("it began on another version of the JavaScript engine")
-	case !journal.reserve(size):
-		return r.memory.poolIsFull()
-	}
-	r.journal = journal
-	return nil
-}
-
-func (r *run) restoreEnd(call *toolCall, e entry) {
-	call.finished, call.restored = true, true
-	call.reply, call.callEnd = *e.Reply, *e.End
-	r.fuel.Add(call.Fuel)
-	for _, attachment := range call.Attachments {
-		r.attachments.add(attachment)
-	}
-}
-
-const codeResumeIncompatible runtime.Code = "resume_incompatible"
-
-func incompatible(cause string) *runtime.Error {
-	return runtime.Errorf(codeResumeIncompatible, "the run cannot go on, because %s. Nothing more was sent: see calls for what was done, and do the rest in a new run", cause)
 }

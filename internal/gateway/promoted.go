@@ -55,6 +55,10 @@ func (g *Gateway) Promoted(ctx context.Context) []Promoted {
 
 // Call calls one tool without a script, under the same limits and through the same path.
 func (g *Gateway) Call(ctx context.Context, who caller.Caller, name string, args json.RawMessage, maxTimeout time.Duration) (Answer, *Refusal) {
+	// The check, an approver and the tool might each go by another of the values.
+	if key, repeated := jsontext.RepeatedKey(args); repeated {
+		return Answer{}, Refuse(BadRequest, "the arguments have the key %.80q twice in one object: give it once", key)
+	}
 	limits, _ := Request{MaxTimeout: maxTimeout}.limitsWithin(g.LimitsOf(who))
 	ctx, r, refusal := g.admit(ctx, who, newID("run"), order{Tool: name, Input: args, Limits: limits})
 	if refusal != nil {

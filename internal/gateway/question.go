@@ -67,7 +67,7 @@ func (g *Gateway) Reply(ctx context.Context, who caller.Caller, sealedState, req
 			err = g.decide(ctx, who, approval, *decision)
 		}
 		if err != nil && !errors.Is(err, store.ErrConflict) && !errors.Is(err, store.ErrNotFound) {
-			return "", 0, g.storeDown(err)
+			return state.Run, 0, g.storeDown(err)
 		}
 	}
 	return state.Run, state.Round, nil

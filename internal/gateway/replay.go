@@ -27,7 +27,7 @@ type Replayed struct {
 
 // recording returns all that a replay needs, or nil if the run is not to be recorded or was too large.
 func (r *run) recording(answer Answer) []byte {
-	if !r.config.Audit.Full || r.journal == nil || answer.Status == statusApprovalRequired || !r.journal.fits(0) {
+	if !r.config.Audit.Full || r.journal == nil || answer.Status == statusApprovalRequired || !r.journal.isWhole() {
 		return nil
 	}
 	whole := r.chunkFrom(0)

@@ -26,7 +26,7 @@ func (f *frame) perform(call *toolCall) {
 	}
 	call.Failure, call.reply.Fuel = failure, int64(fuelPerByte*len(call.Args)+fuelPerValue*bytes.Count(call.Args, []byte(",")))
 	if failure != nil {
-		call.reply.Err = toolError(call.Name, failure)
+		call.reply.Err = toolError(call.shownName(), failure)
 		if failure.Code == backend.CodeNotFound || failure.Code == backend.CodeInvalidInput {
 			call.reply.Fuel += f.scope.adviceFuel()
 		}

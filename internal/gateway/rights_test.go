@@ -43,6 +43,9 @@ func TestAToolThatMayNotBeUsedDoesNotExist(t *testing.T) {
 	if got, want := encode(f.Backends(editor)), encode(bare.Backends(editor)); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+	if answer := encode(f.begin(t, `await toolmesh.m_script({body: "return api['wri' + 'te']({})"})`)); strings.Contains(answer, "write") {
+		t.Errorf("a composite names the tool: %s", answer)
+	}
 	wantOutcome(t, f.send(t, caller.Caller{User: "nobody"}, gateway.Request{Code: `await toolmesh.m_echo({})`}), "unknown_tool")
 	f.wantWrites(t, "")
 }

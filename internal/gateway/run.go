@@ -49,6 +49,8 @@ type run struct {
 	// past holds the journal's entries for each frame's guest to replay.
 	past      map[int][]entry
 	decisions decisions
+	// overflowed says that the stored journal ends early, so that the audit trail knows more than this run.
+	overflowed bool
 	// claim is set for a run that was resumed, and recorded for one that is only replayed.
 	claim    *claim
 	recorded *Recorded
@@ -89,7 +91,7 @@ func (g *Gateway) admit(ctx context.Context, who caller.Caller, id string, asked
 
 	ctx, r.cancel = context.WithCancelCause(ctx)
 	r.cleanups = append(r.cleanups, context.AfterFunc(g.stopping, func() {
-		r.cancel(runtime.Errorf(runtime.Cancelled, "the server is shutting down: see calls for what was done, and try again shortly"))
+		r.cancel(runtime.Errorf(runtime.Cancelled, "the server is shutting down, which has ended the run: see calls for what was done, and do the rest in a new run"))
 	}))
 	return ctx, r, nil
 }

@@ -46,7 +46,10 @@ func (f *frame) explainUnknown(name string) string {
 	if f.owner == nil {
 		return f.scope.explainUnknown(name)
 	}
-	message := fmt.Sprintf("%s needs %.200s, which is not among the tools that you may use.", f.owner.Name, name)
+	message := f.owner.Name + " needs a tool that is not among those that you may use."
+	if f.scope.rights.Admin {
+		message = fmt.Sprintf("%s needs %.200s, which is not among the tools that you may use.", f.owner.Name, name)
+	}
 	if owner, found := f.scope.unreadyOwner(name); found {
 		message += " " + f.scope.unreadyNote(owner)
 	}
@@ -70,10 +73,8 @@ func (f *frame) runInner(span trace.Span, call *toolCall, script *backend.Script
 	if err != nil {
 		return backend.Result{}, backend.Errorf(backend.CodeInternal, "the tool's script cannot run: %v", err)
 	}
-	if f.journal != nil {
-		call.script = scriptDigest(script)
-		f.journal.add(entry{Kind: callIsScript, Place: call.place, Text: call.script})
-	}
+	call.isScript = true
+	f.journal.add(entry{Kind: callIsScript, Place: call.place})
 	inner := f.newFrame(trace.ContextWithSpan(f.reads, span), trace.ContextWithSpan(f.writes, span))
 	inner.owner, inner.number, inner.mapping, inner.readOnly = call.tool, call.place+1, script.Mapping, script.Mapping || f.readOnly
 	var guestMemory int

@@ -25,8 +25,8 @@ type toolCall struct {
 	// approval is the id of the last one that was asked for. While the call is on hold, question has its arguments.
 	approval string
 	question json.RawMessage
-	// script is the digest of a script tool's text, once that has begun to run.
-	script string
+	// isScript says that the tool is a script, which has begun to run.
+	isScript bool
 	// sent and restored come from a journal: the call was about to be sent, or had finished.
 	sent, restored bool
 	finished       bool
@@ -44,13 +44,21 @@ func (f *frame) newCall(task runtime.Task) *toolCall {
 			call.Definition = f.scope.definition(tool)
 		}
 	}
+	call.Unnamed = call.tool == nil && f.owner != nil && !f.scope.rights.Admin
 	return call
+}
+
+func (c *toolCall) shownName() string {
+	if c.Unnamed {
+		return "(unavailable)"
+	}
+	return c.Name
 }
 
 func (c *toolCall) isWrite() bool { return c.Access != "" && c.Access != string(index.Read) }
 
 // mayHaveHappened says that a process ended while the call was out. A script tool's own calls speak for it.
-func (c *toolCall) mayHaveHappened() bool { return c.sent && c.script == "" }
+func (c *toolCall) mayHaveHappened() bool { return c.sent && !c.isScript }
 
 // abandon ends a call that this process does not send.
 func (r *run) abandon(call *toolCall) {
@@ -58,7 +66,7 @@ func (r *run) abandon(call *toolCall) {
 	if call.mayHaveHappened() {
 		failure = classify(call, &backend.Error{Message: "the server stopped while the call was under way", Unanswered: true})
 	}
-	call.Failure, call.reply.Err = failure, toolError(call.Name, failure)
+	call.Failure, call.reply.Err = failure, toolError(call.shownName(), failure)
 	r.record(call, 0, 0)
 }
 
@@ -72,7 +80,7 @@ func detailRoom(place int) int {
 }
 
 func (c *toolCall) line(status string) Call {
-	return Call{Tool: c.Name, Via: c.Via, Status: status, StartMS: c.At.Milliseconds()}
+	return Call{Tool: c.shownName(), Via: c.Via, Status: status, StartMS: c.At.Milliseconds()}
 }
 
 // record writes a finished call's line, and lets go of its arguments.
@@ -101,5 +109,7 @@ func (r *run) record(call *toolCall, resultBytes int64, took time.Duration) {
 	if r.journal != nil {
 		r.journal.add(entry{Kind: callFinished, Place: call.place, Reply: new(call.reply), End: &call.callEnd})
 	}
-	r.trailCall(call, took)
+	if !r.overflowed {
+		r.trailCall(call, took)
+	}
 }

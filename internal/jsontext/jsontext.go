@@ -63,3 +63,34 @@ func Depth(text []byte) (deepest int) {
 	}
 	return deepest
 }
+
+// RepeatedKey finds a key that an object in a JSON value has twice.
+func RepeatedKey(text []byte) (key string, found bool) {
+	type level struct {
+		// keys is nil in a list.
+		keys    map[string]bool
+		inValue bool
+	}
+	levels, decoder := []level{{}}, json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		current := &levels[len(levels)-1]
+		if key, ok := token.(string); ok && current.keys != nil && !current.inValue {
+			if current.keys[key] {
+				return key, true
+			}
+			current.keys[key], current.inValue = true, true
+			continue
+		}
+		current.inValue = false
+		switch token {
+		case json.Delim('{'):
+			levels = append(levels, level{keys: map[string]bool{}})
+		case json.Delim('['):
+			levels = append(levels, level{})
+		case json.Delim('}'), json.Delim(']'):
+			levels = levels[:len(levels)-1]
+		}
+	}
+	return "", false
+}

@@ -84,3 +84,15 @@ func TestDepthIgnoresStrings(t *testing.T) {
 		t.Errorf("got %d", got)
 	}
 }
+
+func TestRepeatedKey(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"a":"a","b":{"a":["a","a"]},"c":[{"a":1},{"a":1e999}]}`: "",
+		`{"a":{},"b":[],"\u0061":1}`:                              "a",
+		`[1,{"x":{"b":null,"b":null}}]`:                           "b",
+	} {
+		if got, _ := RepeatedKey([]byte(text)); got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}

@@ -34,7 +34,13 @@ func (s *Server) converse(ctx context.Context, call *mcp.CallToolRequest, again 
 		if again.Resume, round, refusal = s.gateway.Reply(ctx, who, state, binding(call), decisionOf(reply)); refusal == nil {
 			answer, refusal = s.gateway.Execute(ctx, who, again)
 		}
+		if refusal != nil && refusal.RetryAfter > 0 {
+			refusal.Message += fmt.Sprintf(`. The run is still paused: go on with {"resume": %q}, and do not send the script again`, again.Resume)
+		}
 	}
+	// The model must learn of the pause before its client gives up on the request.
+	patience, cancel := context.WithTimeout(ctx, again.MaxTimeout)
+	defer cancel()
 	asking := canAsk(call)
 	if call.Params.RequestState == "" && len(call.Params.InputResponses) == 0 {
 		answer, refusal = start()
@@ -56,7 +62,7 @@ func (s *Server) converse(ctx context.Context, call *mcp.CallToolRequest, again 
 			return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{questionKey: form}, RequestState: question.State}, answer, nil
 		}
 		// The SDK could ask for us, but if the client then failed, the model would not learn that the run is paused.
-		reply, err := call.Session.Elicit(ctx, form)
+		reply, err := call.Session.Elicit(patience, form)
 		if err != nil || decisionOf(reply) == nil {
 			break
 		}

@@ -15,15 +15,15 @@ import (
 // progressEvery is often enough for clients that restart their timeout at each notification.
 const progressEvery = time.Second
 
-func (s *Server) decode(call *mcp.CallToolRequest, target any) *gateway.Refusal {
-	if refusal := s.checkSize(call); refusal != nil {
+func (s *Server) decode(ctx context.Context, call *mcp.CallToolRequest, target any) *gateway.Refusal {
+	if refusal := s.checkSize(ctx, call); refusal != nil {
 		return refusal
 	}
 	return gateway.Decode(call.Params.Arguments, target)
 }
 
-func (s *Server) checkSize(call *mcp.CallToolRequest) *gateway.Refusal {
-	if size, limit := int64(len(call.Params.Arguments)), s.gateway.Limits().Request; size > limit {
+func (s *Server) checkSize(ctx context.Context, call *mcp.CallToolRequest) *gateway.Refusal {
+	if size, limit := int64(len(call.Params.Arguments)), s.gateway.LimitsOf(callerIn(ctx)).Request; size > limit {
 		return gateway.Refuse(gateway.TooLarge, "the arguments have %d bytes and the limit is %d: send less at once", size, limit)
 	}
 	return nil
@@ -31,7 +31,7 @@ func (s *Server) checkSize(call *mcp.CallToolRequest) *gateway.Refusal {
 
 func (s *Server) discover(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	var request index.Request
-	if refusal := s.decode(call, &request); refusal != nil {
+	if refusal := s.decode(ctx, call, &request); refusal != nil {
 		return refused(refusal), nil
 	}
 	answer, refusal := s.gateway.Discover(ctx, callerIn(ctx), request)
@@ -43,7 +43,7 @@ func (s *Server) discover(ctx context.Context, call *mcp.CallToolRequest) (*mcp.
 
 func (s *Server) execute(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	var request gateway.Request
-	if refusal := s.decode(call, &request); refusal != nil {
+	if refusal := s.decode(ctx, call, &request); refusal != nil {
 		return refused(refusal), nil
 	}
 	var calls atomic.Int64
@@ -61,7 +61,7 @@ func (s *Server) execute(ctx context.Context, call *mcp.CallToolRequest) (*mcp.C
 	case refusal != nil:
 		return refused(refusal), nil
 	}
-	return runResult(answer, request.IncludeResults), nil
+	return runResult(answer), nil
 }
 
 // reportProgress notifies a client that asked for it, until stop returns.

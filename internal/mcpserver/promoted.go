@@ -62,7 +62,7 @@ func (s *Server) register(tool gateway.Promoted, schema json.RawMessage) (accept
 }
 
 func (s *Server) callPromoted(ctx context.Context, call *mcp.CallToolRequest, name string) *mcp.CallToolResult {
-	if refusal := s.checkSize(call); refusal != nil {
+	if refusal := s.checkSize(ctx, call); refusal != nil {
 		return refused(refusal)
 	}
 	args := call.Params.Arguments
@@ -79,7 +79,7 @@ func (s *Server) callPromoted(ctx context.Context, call *mcp.CallToolRequest, na
 	case refusal != nil:
 		return refused(refusal)
 	case answer.Result == nil || answer.Truncated || len(answer.Warnings) > 0:
-		return runResult(answer, false)
+		return runResult(answer)
 	}
 	text := string(answer.Result)
 	if value := gjson.Parse(text); value.Type == gjson.String {

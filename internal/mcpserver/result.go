@@ -44,10 +44,10 @@ func textResult(text string) *mcp.CallToolResult {
 }
 
 func refused(refusal *gateway.Refusal) *mcp.CallToolResult {
-	return runResult(gateway.Answer{Status: "error", Error: &runtime.Error{Code: refusal.Code(), Message: refusal.Message}}, false)
+	return runResult(gateway.Answer{Status: "error", Error: &runtime.Error{Code: refusal.Code(), Message: refusal.Message}})
 }
 
-func runResult(answer gateway.Answer, listCalls bool) *mcp.CallToolResult {
+func runResult(answer gateway.Answer) *mcp.CallToolResult {
 	r := report{Status: answer.Status, Result: answer.Result, Truncated: answer.Truncated, Error: answer.Error, Warnings: answer.Warnings}
 	if len(answer.Approvals) > 0 {
 		r.ID, r.Approvals, r.Message = answer.ID, answer.Approvals, answer.Message
@@ -58,7 +58,7 @@ func runResult(answer gateway.Answer, listCalls bool) *mcp.CallToolResult {
 		}
 		r.Logs = append(r.Logs, line.Text)
 	}
-	if listCalls || answer.Error != nil || slices.ContainsFunc(answer.Calls, func(c gateway.Call) bool { return !c.OK() }) {
+	if answer.Error != nil || slices.ContainsFunc(answer.Calls, func(c gateway.Call) bool { return !c.OK() || c.Result != nil }) {
 		r.Calls = reportCalls(answer.Calls)
 	}
 	result := textResult(string(jsontext.Marshal(r)))
