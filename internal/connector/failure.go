@@ -3,18 +3,13 @@ package connector
 import (
 	"net/http"
 	"regexp"
-	"strings"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/connector/markup"
 )
 
-const (
-	// reasonBytes leaves room for a link to sign in.
-	reasonBytes = 1200
-	// missingTool is how the gateway says that a tool was not found, which says nothing about the item.
-	missingTool = "not among the tools that you may use"
-)
+// reasonBytes leaves room for a link to sign in.
+const reasonBytes = 1200
 
 // refusals tells a source's refusals by status or, since an MCP server has nothing else, by their words.
 var refusals = []struct {
@@ -31,13 +26,6 @@ var refusals = []struct {
 func codeOf(failure *backend.Error) string {
 	if failure.Code == backend.CodeAuthRequired || failure.Code == backend.CodeRateLimited {
 		return failure.Code
-	}
-	if _, why, missing := strings.Cut(failure.Message, missingTool); missing && failure.Code == backend.CodeNotFound && failure.HTTPStatus == 0 {
-		// The gateway goes on only if the tool's backend is not ready.
-		if strings.Trim(why, ". ") != "" {
-			return backend.CodeUnavailable
-		}
-		return backend.CodeForbidden
 	}
 	for _, refusal := range refusals {
 		if failure.HTTPStatus == refusal.status || failure.Code == backend.CodeToolFailed && failure.HTTPStatus == 0 && refusal.words.MatchString(failure.Message) {

@@ -101,7 +101,7 @@ func (c *Contract) Tools() (tools []index.Tool) {
 		}
 		tools = append(tools, index.Tool{
 			Tool: name, Access: index.Read, Description: cmp.Or(spec.Tool(name).Description, description+d.limits+untrustedAdvice),
-			InputSchema: object(d.required, inputFields(spec, name)), OutputSchema: d.output,
+			InputSchema: object(d.required, inputFields(spec, name)), OutputSchema: d.output, Revision: spec.Tool(name).Script,
 		})
 	}
 	return tools

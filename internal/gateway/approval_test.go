@@ -91,18 +91,18 @@ func TestPausedRunsEndAsIfTheyHadNotPaused(t *testing.T) {
 		code, want, writes string
 		pauses             int
 	}{
-		"in a row":           {`await toolmesh.m_bytes({}); await toolmesh.m_write({n: 1}); (await toolmesh.m_write({n: 2})).n`, `2 after m_bytes ok, m_write ok, m_write ok`, `{"n":1} {"n":2}`, 2},
-		"unawaited":          {`toolmesh.m_write({n: 1}); return 1`, `1 after m_write ok`, `{"n":1}`, 1},
-		"race with a sleep":  {`await Promise.race([toolmesh.m_write({n: 1}), toolmesh.sleep(60000)])`, `{"n":1} after m_write ok`, `{"n":1}`, 1},
+		"in a row":                {`await toolmesh.m_bytes({}); await toolmesh.m_write({n: 1}); (await toolmesh.m_write({n: 2})).n`, `2 after m_bytes ok, m_write ok, m_write ok`, `{"n":1} {"n":2}`, 2},
+		"unawaited":               {`toolmesh.m_write({n: 1}); return 1`, `1 after m_write ok`, `{"n":1}`, 1},
+		"race with a sleep":       {`await Promise.race([toolmesh.m_write({n: 1}), toolmesh.sleep(60000)])`, `{"n":1} after m_write ok`, `{"n":1}`, 1},
 		"race beside a slow read": {`const [, won] = await Promise.all([toolmesh.m_echo({delay_us: 1300000}), Promise.race([toolmesh.m_write({}), toolmesh.sleep(1200)])]); won`, `{} after m_echo ok, m_write ok`, `{}`, 1},
-		"polling":            {`let done; toolmesh.m_write({}).then(() => done = true); while (!done) await toolmesh.sleep(1); 1`, `1 after m_write ok`, `{}`, 1},
-		"big integer":        {`const {id} = await toolmesh.m_raw({json: '{"id": 9007199254740993}'}); await toolmesh.m_write({id})`, `{"id":9007199254740993} after m_raw ok, m_write ok`, `{"id":9007199254740993}`, 1},
-		"attachment":         {`const {attachments: [a]} = await toolmesh.m_shot({}); await toolmesh.m_upload({file: a.id})`, `["image/png",15] after m_shot ok, m_upload ok`, ``, 1},
-		"caught failure":     {`const e = await toolmesh.m_limited({}).catch(e => e); await toolmesh.m_write({}); e.retry_after`, `3 after m_limited error, m_write ok`, `{}`, 1},
-		"composite":          {`await toolmesh.m_script({body: "await api.bytes({}); await api.write({n: 1}); return api.write({n: 2})"})`, `{"n":2} after m_script ok, m_bytes ok, m_write ok, m_write ok`, `{"n":1} {"n":2}`, 2},
-		"after a composite":  {`await toolmesh.m_script({body: "return api.bytes({})"}); await toolmesh.m_write({})`, `{} after m_script ok, m_bytes ok, m_write ok`, `{}`, 1},
-		"failure while held": {`toolmesh.m_write({}); await toolmesh.m_fail({})`, `tool_error after m_write cancelled, m_fail error`, ``, 0},
-		"invalid arguments":  {`await toolmesh.m_upload({file: [1].length}).catch(e => e.code)`, `"invalid_input" after m_upload error`, ``, 0},
+		"polling":                 {`let done; toolmesh.m_write({}).then(() => done = true); while (!done) await toolmesh.sleep(1); 1`, `1 after m_write ok`, `{}`, 1},
+		"big integer":             {`const {id} = await toolmesh.m_raw({json: '{"id": 9007199254740993}'}); await toolmesh.m_write({id})`, `{"id":9007199254740993} after m_raw ok, m_write ok`, `{"id":9007199254740993}`, 1},
+		"attachment":              {`const {attachments: [a]} = await toolmesh.m_shot({}); await toolmesh.m_upload({file: a.id})`, `["image/png",15] after m_shot ok, m_upload ok`, ``, 1},
+		"caught failure":          {`const e = await toolmesh.m_limited({}).catch(e => e); await toolmesh.m_write({}); e.retry_after`, `3 after m_limited error, m_write ok`, `{}`, 1},
+		"composite":               {`await toolmesh.m_script({body: "await api.bytes({}); await api.write({n: 1}); return api.write({n: 2})"})`, `{"n":2} after m_script ok, m_bytes ok, m_write ok, m_write ok`, `{"n":1} {"n":2}`, 2},
+		"after a composite":       {`await toolmesh.m_script({body: "return api.bytes({})"}); await toolmesh.m_write({})`, `{} after m_script ok, m_bytes ok, m_write ok`, `{}`, 1},
+		"failure while held":      {`toolmesh.m_write({}); await toolmesh.m_fail({})`, `tool_error after m_write cancelled, m_fail error`, ``, 0},
+		"invalid arguments":       {`await toolmesh.m_upload({file: [1].length}).catch(e => e.code)`, `"invalid_input" after m_upload error`, ``, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, withApprovals)
@@ -216,7 +216,7 @@ func TestChangesDuringAPauseSendNothing(t *testing.T) {
 		"right withdrawn": {func(cfg *config.Config) { cfg.Roles["editor"] = config.Role{Allow: []string{"m/echo"}} }, `"forbidden" after m_bytes ok, m_write error`},
 		"class changed":   {func(cfg *config.Config) { cfg.Backends[0].Access = map[string]string{"write": "dangerous"} }, "resume_incompatible after m_bytes ok, m_write cancelled"},
 		"pin added":       {func(cfg *config.Config) { cfg.Backends[0].Pin = map[string]config.Pin{"tenant": "x"} }, "resume_incompatible after m_bytes ok, m_write cancelled"},
-		"target moved": {func(cfg *config.Config) { cfg.Backends[0].URL = "https://live.example.com" }, "resume_incompatible after m_bytes ok, m_write cancelled"},
+		"target moved":    {func(cfg *config.Config) { cfg.Backends[0].URL = "https://live.example.com" }, "resume_incompatible after m_bytes ok, m_write cancelled"},
 		"tool gone":       {func(cfg *config.Config) { cfg.Backends[0].IncludeTools = []string{"echo"} }, "resume_incompatible after m_bytes ok, m_write cancelled"},
 	} {
 		t.Run(name, func(t *testing.T) {

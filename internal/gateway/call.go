@@ -86,7 +86,10 @@ func (f *frame) unknown(name string) *backend.Error {
 		advice := f.gateway.advice(f.reads, f.who, &f.scope.Route(owner.Name).Spec)
 		return backend.Errorf(backend.CodeAuthRequired, "%s", cmp.Or(advice, f.scope.unreadyNote(owner)))
 	}
-	return backend.Errorf(backend.CodeNotFound, "%s", f.explainUnknown(name))
+	if f.owner != nil {
+		return f.missingInside(name)
+	}
+	return backend.Errorf(backend.CodeNotFound, "%s", f.scope.explainUnknown(name))
 }
 
 func (f *frame) validate(tool *index.Tool, args json.RawMessage) (json.RawMessage, *backend.Error) {

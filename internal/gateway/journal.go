@@ -60,9 +60,9 @@ type entry struct {
 	Count int
 	// Beside is the size of what is stored with an approval, which counts towards the journal's.
 	Beside int
-	Reply *runtime.Reply
-	Start *callStart
-	End   *callEnd
+	Reply  *runtime.Reply
+	Start  *callStart
+	End    *callEnd
 }
 
 // callStart is what is known of a call when it is made.

@@ -42,18 +42,15 @@ func (f *frame) resolve(name string) (*index.Tool, bool) {
 	return nil, false
 }
 
-func (f *frame) explainUnknown(name string) string {
-	if f.owner == nil {
-		return f.scope.explainUnknown(name)
-	}
-	message := f.owner.Name + " needs a tool that is not among those that you may use."
-	if f.scope.rights.Admin {
-		message = fmt.Sprintf("%s needs %.200s, which is not among the tools that you may use.", f.owner.Name, name)
-	}
+// missingInside is never not_found, which a script tool's caller would take for the item's.
+func (f *frame) missingInside(name string) *backend.Error {
 	if owner, found := f.scope.unreadyOwner(name); found {
-		message += " " + f.scope.unreadyNote(owner)
+		return backend.Errorf(backend.CodeUnavailable, "%s", f.scope.unreadyNote(owner))
 	}
-	return message
+	if f.scope.rights.Admin {
+		return backend.Errorf(backend.CodeForbidden, "%s needs %.200s, which is not among the tools that you may use", f.owner.Name, name)
+	}
+	return backend.Errorf(backend.CodeForbidden, "%s needs one that is not among the tools that you may use", f.owner.Name)
 }
 
 // runScriptTool runs a tool's script in a guest of its own, which the caller's script cannot tamper with.

@@ -39,7 +39,7 @@ func FindConnector(ctx context.Context, g *gateway.Gateway, who caller.Caller, n
 func (c *Connector) Call(ctx context.Context, tool string, args json.RawMessage) (gateway.Answer, *gateway.Refusal) {
 	for _, candidate := range c.tools {
 		if candidate.Tool == tool {
-			return c.gateway.Call(ctx, c.caller, candidate.Name, args, c.gateway.Limits().MCPTimeout)
+			return c.gateway.Call(ctx, c.caller, candidate.Name, args, c.gateway.LimitsOf(c.caller).MCPTimeout)
 		}
 	}
 	return gateway.Answer{}, gateway.Refuse(gateway.NotFound, "%s has no tool %s that you may use", c.entry.Name, tool)
@@ -62,7 +62,7 @@ func (c *Connector) Serve(w http.ResponseWriter, r *http.Request, version string
 		})
 	}
 	mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
-		Stateless: true, JSONResponse: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: c.gateway.Limits().Request,
+		Stateless: true, JSONResponse: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: c.gateway.LimitsOf(c.caller).Request,
 	}).ServeHTTP(w, r)
 }
 
@@ -79,10 +79,10 @@ func (c *Connector) result(ctx context.Context, tool string, args json.RawMessag
 	case answer.Error != nil:
 		// The calls behind a connector mean nothing to an assistant that cannot make them.
 		answer.Calls, answer.Logs = nil, nil
-		return runResult(answer, false)
+		return runResult(answer)
 	case len(answer.Result) == 0:
 		// The run is paused. Clients take a result without structured content only as an error.
-		result := runResult(answer, false)
+		result := runResult(answer)
 		result.IsError = true
 		return result
 	}

@@ -36,16 +36,16 @@ func (d *database) Approval(ctx context.Context, id string) (approval Approval, 
 }
 
 func (d *database) RunApprovals(ctx context.Context, run string) ([]Approval, error) {
-	return d.listApprovals(ctx, "a.details"+ofLivingRuns+"a.run = ?", run)
+	return d.listApprovals(ctx, ofLivingRuns+"a.run = ?", run)
 }
 
 func (d *database) PendingApprovals(ctx context.Context) ([]Approval, error) {
-	return d.listApprovals(ctx, "NULL"+ofLivingRuns+"a.decision = 'pending' AND a.expires > {now}")
+	return d.listApprovals(ctx, ofLivingRuns+"a.decision = 'pending' AND a.expires > {now}")
 }
 
 func (d *database) listApprovals(ctx context.Context, rest string, args ...any) (approvals []Approval, err error) {
 	err = d.read(ctx, func(s session) error {
-		approvals, err = list(s, (*Approval).fields, selectApprovals+rest+" ORDER BY a.seq", args...)
+		approvals, err = list(s, (*Approval).fields, selectApprovals+"NULL"+rest+" ORDER BY a.seq", args...)
 		return err
 	})
 	return approvals, err

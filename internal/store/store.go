@@ -132,7 +132,7 @@ type Pauses interface {
 	Advance(ctx context.Context, change Progress) error
 
 	Approval(ctx context.Context, id string) (Approval, error)
-	// RunApprovals lists all of one run's, in the order in which they were added.
+	// RunApprovals lists all of one run's, in the order in which they were added, without Details.
 	RunApprovals(ctx context.Context, run string) ([]Approval, error)
 	// PendingApprovals lists those that are pending and have not expired, in that order, without Details.
 	PendingApprovals(ctx context.Context) ([]Approval, error)

@@ -71,27 +71,28 @@ func describe(spec config.Backend) (*description, *document.Files, error) {
 }
 
 func (d *description) offer(described *api.API, chosen selection) {
-	add := func(tool index.Tool, run handler) {
+	add := func(tool index.Tool, revision string, run handler) {
+		tool.Revision = revision
 		d.tools, d.handlers[tool.Tool] = append(d.tools, tool), run
 	}
 	for _, op := range described.Operations {
 		if chosen.has(op.Tool.Tool, op) {
 			d.operations = append(d.operations, op)
-			add(op.Tool, func(s *service, ctx context.Context, call backend.Call) (backend.Result, *backend.Error) {
+			add(op.Tool, fmt.Sprint(op.Method, " ", cmp.Or(op.Base, described.Base), op.Path), func(s *service, ctx context.Context, call backend.Call) (backend.Result, *backend.Error) {
 				return s.call(ctx, op, call)
 			})
 		}
 	}
 	for _, composite := range described.Composites {
 		if chosen.has(composite.Tool.Tool, nil) {
-			add(composite.Tool, func(_ *service, _ context.Context, call backend.Call) (backend.Result, *backend.Error) {
+			add(composite.Tool, composite.Code, func(_ *service, _ context.Context, call backend.Call) (backend.Result, *backend.Error) {
 				return script(composite, call)
 			})
 		}
 	}
 	if health := described.Health; health != nil && chosen.has(health.Tool.Tool, nil) {
 		d.operations = append(d.operations, health.Request)
-		add(health.Tool, func(s *service, ctx context.Context, _ backend.Call) (backend.Result, *backend.Error) {
+		add(health.Tool, "", func(s *service, ctx context.Context, _ backend.Call) (backend.Result, *backend.Error) {
 			return s.checkHealth(ctx, health), nil
 		})
 	}
