@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -128,4 +129,32 @@ func TestUserCannotNameTheOperatorsKeyFile(t *testing.T) {
 	}
 	r := deploy(t, object{"url": api.URL, "dadl": "m.json", "per_user": true}, dadlWith(object{"type": "oauth2", "flow": "jwt_bearer", "service_account_credential": "m_account"})).start()
 	want(t, r.call(t.Context(), sending("first", path), "me", "{}"), "unauthorized: ", "must be JSON")
+}
+
+func TestUsersSignInToAnOpenAPIBackend(t *testing.T) {
+	t.Parallel()
+	api := newMirror(t)
+	document := openAPIWith(object{"app": object{"type": "oauth2", "flows": object{
+		"clientCredentials": object{"tokenUrl": "/token"}, "authorizationCode": object{"authorizationUrl": "/auth", "tokenUrl": "/token"},
+	}}}, "app")
+	r := deploy(t, object{
+		"url": api.URL, "openapi": "m.json", "per_user": true, "security": object{"app": object{"scopes": []string{"read"}}},
+		"credentials": object{"m_app_client_id": "app-id", "m_app_client_secret": "app-secret"},
+	}, document).start()
+	ctx, ref := t.Context(), accounts.Ref{Backend: "m", User: "first", By: "first"}
+	status, _ := r.Status(ctx, ref)
+	want(t, fmt.Sprint(status), "oauth false [m_app]")
+
+	begun, failure := r.Begin(ctx, ref, api.URL+"/callback")
+	if failure != nil {
+		t.Fatal(failure)
+	}
+	want(t, begun.URL, api.URL+"/auth?client_id=app-id", "scope=read", "!app-secret")
+	link, _ := url.Parse(begun.URL)
+	if failure := r.Finish(ctx, "m", url.Values{"state": link.Query()["state"], "code": {"c"}}, begun.Proof, nil); failure != nil {
+		t.Fatal(failure)
+	}
+	want(t, r.me(), "/me Bearer [redacted]")
+	want(t, r.call(ctx, caller.Caller{User: "second"}, "me", "{}"), "auth_required: ")
+	want(t, api.requests(), "app-id app-secret code=c&code_verifier=", "/me Bearer token-from-mirror", "!client_credentials")
 }
