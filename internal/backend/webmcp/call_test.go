@@ -38,6 +38,11 @@ func TestToolsAndResults(t *testing.T) {
 			{`return ["é😀\\u00e9\x01", "\ud800"]`, `["é😀\\u00e9\u0001","…"]`},
 			{`return "é".repeat(400_000)`, `"éé…"`},
 			{`let a = []; for (let i = 0; i < 2000; i++) a = [a]; return a`, `…[[[…`},
+			{`return {city: "Köln", quote: "«Fuß»"}`, `{"city":"Köln","quote":"«Fuß»"}`},
+			{`return ["Fuß»"]`, `["Fuß»"]`},
+			{`return '{"city":"Köln"}'`, `{"city":"Köln"}`},
+			{`return "Köln"`, `"Köln"`},
+			{`return {content: [{type: "text", text: "Köln"}]}`, `"Köln"`},
 			{`return "text"`, `"text"`},
 			{`return {b: 1, a: [true, 0.5]}`, `{"b":1,"a":[true,0.5]}`},
 			{`return '{"id": 9007199254740993}'`, `{"id":9007199254740993}`},
@@ -86,6 +91,11 @@ func TestForms(t *testing.T) {
 		f.want(f.call(local, "find", `{"q":"first","n":2}`), `{"agent":true,"q":"first","email":"","n":"2"}`)
 		f.want(f.call(local, "find", `{"email":"no address"}`), `tool_failed: …email…`)
 		f.want(f.call(local, "find", `{"n":3}`), `{"agent":true,"q":"","email":"","n":"3"}`)
+
+		f.want(f.call(local, "find", `{"q":"Köln"}`), `{"agent":true,"q":"Köln",…`)
+		f.want(f.call(local, "buttonless", `{"text":"é"}`), `{"status":"awaiting_user"…`)
+		f.want(f.call(local, "silent", `{}`), `{"submitted":true}…`)
+		f.want(f.run(local, `return [document.forms.buttonless.text.value, window.taken]`), `["é",1]`)
 
 		want := `{"status":"navigated","url":"…/second.html?item=tea","data":[{"@type":"Order"}]}`
 		if f.site.spec.Page.DevTools != "" {

@@ -2,12 +2,14 @@ package webmcp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/sandmesh/sandmesh/internal/backend/rest/netguard"
 	"github.com/sandmesh/sandmesh/internal/backend/webmcp/devtools"
 	"github.com/sandmesh/sandmesh/internal/backend/webmcp/egress"
 )
@@ -33,6 +35,9 @@ func (s *site) newContext(ctx context.Context) (*browserContext, error) {
 	c.proxy, err = s.policy.Listen(b.LocalIP, b.PeerIP, func(target string, err error) {
 		s.log.Debug("the page could not connect", zap.String("address", target), zap.Error(err))
 		c.unreachable.Store(new(fmt.Sprintf("%s: %v", target, err)))
+		if t := c.current.Load(); t != nil && errors.Is(err, netguard.ErrPrivate) {
+			t.note(fmt.Sprintf(`the page was kept from connecting to %s; a page reaches a private address only if its "url" is private too and "origins" has the address`, target))
+		}
 	})
 	if err != nil {
 		return nil, err

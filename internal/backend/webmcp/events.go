@@ -44,7 +44,8 @@ type pageState struct {
 	lastBlocked string
 
 	parsedAt, toolsChangedAt time.Time
-	networkIdle, settled     bool
+	// timersPending says that timers which the page set as it loaded have yet to fire.
+	networkIdle, timersPending, settled bool
 	// toldOf holds the unlisted tools that the caller has been warned of.
 	toldOf []string
 }
@@ -136,7 +137,8 @@ func (t *tab) navigated(frame gjson.Result) {
 	t.forget(func(*document) bool { return true })
 	t.url, t.origin = address, origin
 	signal(t.onChange)
-	t.leavingUntil, t.parsedAt, t.networkIdle, t.settled, t.overflowed = time.Time{}, time.Time{}, false, false, false
+	t.leavingUntil, t.parsedAt = time.Time{}, time.Time{}
+	t.networkIdle, t.timersPending, t.settled, t.overflowed = false, false, false, false
 	if !slices.Contains(t.site.spec.Page.Origins, origin) {
 		t.lose(errLeft)
 	}
@@ -191,6 +193,8 @@ func (t *tab) heardFromPage(event devtools.Event) {
 		}
 		if name := gjson.Get(payload, "activated"); name.Exists() {
 			t.activated = name.Str
+		} else if timers := gjson.Get(payload, "timers"); timers.Exists() {
+			t.timersPending, t.toolsChangedAt = timers.Bool(), time.Now()
 		} else if list := gjson.Get(payload, "tools"); list.IsArray() {
 			d.shimmed = true
 			t.removeTools(func(old *tool) bool { return old.document == d })

@@ -48,7 +48,7 @@ func TestPublicPageReachesNoPrivateAddress(t *testing.T) {
 			}
 		}
 		for _, host := range []string{"127.0.0.1", "localhost", "inside.example.com"} {
-			f.want(f.run(local, `const target = "`+host+`:`+private.port()+`";`+everyWay), `"tried"`)
+			f.want(f.run(local, `const target = "`+host+`:`+private.port()+`";`+everyWay), `"tried" | …kept from connecting to `+host+`…`)
 		}
 		f.want(strings.Join(private.requests(), ", "), "")
 	}, asPublic(public), func(spec *config.Backend, _ *Options, _ *server) {

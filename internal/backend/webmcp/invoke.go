@@ -63,10 +63,10 @@ func (t *tab) invoke(ctx context.Context, called *tool, args json.RawMessage) (b
 	if !sent {
 		return result, cmp.Or(err, ctx.Err())
 	}
-	// A navigation that the call has begun is given a moment, so that a refusal reaches this caller.
+	// A navigation that the call has begun is given a moment, so that this caller learns of a refusal or finds the new tools.
 	moment, cancel := context.WithTimeout(ctx, lastWord)
 	defer cancel()
-	_ = t.await(moment, func() bool { return !t.isLeaving() })
+	_ = t.await(moment, func() bool { return !t.isLeaving() && (!called.document.gone || t.hasSettled()) })
 	if err != nil {
 		return result, t.explain(ctx, err)
 	}
@@ -108,10 +108,15 @@ func (t *tab) prepareForm(ctx context.Context, called *tool, args json.RawMessag
 	if !called.isForm {
 		return nil
 	}
+	return t.onForm(ctx, called, "prepareForm", json.RawMessage(gjson.GetBytes(args, "@keys").Raw))
+}
+
+// onForm runs a function of forms.js.
+func (t *tab) onForm(ctx context.Context, called *tool, function string, argument json.RawMessage) error {
 	reply, err := t.evaluate(ctx, called.document,
-		fmt.Sprintf("%s.prepareForm(%s, %s)", inPage, jsontext.Marshal(called.Tool.Tool), gjson.GetBytes(args, "@keys").Raw))
+		fmt.Sprintf("%s.%s(%s, JSON.parse(%s))", inPage, function, jsontext.Marshal(called.Tool.Tool), jsontext.Marshal(string(argument))))
 	if thrown := reply.Get("exceptionDetails.exception"); thrown.Exists() {
-		return fmt.Errorf("clearing the form: %s", describeThrown(thrown))
+		return fmt.Errorf("setting the form's fields: %s", describeThrown(thrown))
 	}
 	return err
 }

@@ -163,6 +163,7 @@ func (l *lister) publish(start *tab) bool {
 		listing.Tools = append(listing.Tools, t.Tool)
 	}
 	start.locked(func() {
+		listing.Warnings = append(listing.Warnings, start.notes...)
 		if start.overflowed {
 			listing.Warnings = append(listing.Warnings, fmt.Sprintf("tools were left out: a page may have %d, of %d MiB in all", maxTools, maxToolBytes>>20))
 		}

@@ -55,6 +55,18 @@ func TestCatalogFollowsTheLocalCaller(t *testing.T) {
 	})
 }
 
+func TestFirstListHasTimedToolsAndRefusals(t *testing.T) {
+	t.Parallel()
+	other := newServer(t)
+	f := open(t, func(spec *config.Backend, _ *Options, _ *server) { spec.URL += "late.html?" + other.URL })
+	if f.listed("timed") == nil {
+		t.Error("the first list lacks the tool that a timer registers")
+	}
+	refusal := `the page was kept from connecting to ` + other.Listener.Addr().String() + `; …"origins"…`
+	f.want(strings.Join(f.last.Load().Warnings, ""), refusal)
+	f.want(f.run(local, `await fetch("`+other.URL+`")`), `tool_failed: …Failed to fetch; `+refusal)
+}
+
 func TestUsersAreKeptApart(t *testing.T) {
 	t.Parallel()
 	f := open(t, func(spec *config.Backend, _ *Options, s *server) { spec.Page.Pages = []string{s.URL + "/second.html"} })

@@ -84,6 +84,9 @@ func (t *tab) invokeNative(ctx context.Context, called *tool, args json.RawMessa
 		return answer != nil || cause != nil || called.awaitsPerson() && t.activated == called.Tool.Tool
 	})
 	switch {
+	case answer != nil && called.awaitsPerson() && strings.Contains(answer.Params.Get("errorText").Str, "No submit button"):
+		// Chromium will not fill in such a form, although a person can send it with the Enter key.
+		return t.awaitingPerson(args), t.onForm(ctx, called, "fillForm", args)
 	case answer != nil:
 		return t.nativeResult(called, answer, answer.top != top)
 	case err == nil && cause == nil:

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// A page has settled when its network is idle and its tools have not changed for quietFor, or at the
+	// A page has settled when its network and timers are idle and its tools have not changed for quietFor, or at the
 	// latest settledAfter its HTML was read. No page says when it has registered everything.
 	quietFor     = 500 * time.Millisecond
 	settledAfter = 5 * time.Second
@@ -58,7 +58,7 @@ func (t *tab) isLeaving() bool { return time.Now().Before(t.leavingUntil) }
 
 func (t *tab) hasSettled() bool {
 	if !t.settled && !t.parsedAt.IsZero() {
-		quiet := t.networkIdle && len(t.tools) > 0 && time.Since(t.toolsChangedAt) > quietFor
+		quiet := t.networkIdle && !t.timersPending && len(t.tools) > 0 && time.Since(t.toolsChangedAt) > quietFor
 		t.settled = quiet || time.Since(t.parsedAt) > settledAfter
 	}
 	return t.settled

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 
@@ -26,6 +27,9 @@ func (t *tab) nativeResult(called *tool, answer *response, navigated bool) (back
 		return backend.Result{}, &backend.Error{Code: backend.CodeToolFailed, Message: "the page cancelled the call", Unanswered: true}
 	case status != "Completed" && navigated:
 		return backend.Result{}, errNavigated
+	case called.isForm && strings.Contains(answer.Params.Get("errorText").Str, "without also calling respondWith"):
+		// Chromium calls this an error, but the page's handler has run and must not be made to run again.
+		return backend.Result{Value: json.RawMessage(`{"submitted":true}`), Warnings: []string{"the page took the form and gave no result"}}, nil
 	case status != "Completed":
 		reason := cmp.Or(redact.Clip(answer.Params.Get("errorText").Str, maxReason), describeThrown(answer.Params.Get("exception")))
 		return backend.Result{}, backend.Errorf(backend.CodeToolFailed, "%s", reason)
@@ -42,6 +46,8 @@ func (t *tab) nativeResult(called *tool, answer *response, navigated bool) (back
 		return result, err
 	case !output.Exists(), output.Type == gjson.String && output.Str == "undefined":
 		return t.result(json.RawMessage("null"))
+	case output.Type == gjson.String && strings.ContainsFunc(output.Str, func(r rune) bool { return r > unicode.MaxASCII }):
+		return t.result(parseText(output.Str)) // Chromium fails to parse JSON whose letters are all in Latin-1.
 	}
 	return t.result(unescape(output.Raw))
 }

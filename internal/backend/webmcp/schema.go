@@ -53,7 +53,7 @@ func choiceTitles(field gjson.Result) string {
 	for _, path := range []string{"anyOf", "oneOf", "items.anyOf", "items.oneOf"} {
 		for _, choice := range field.Get(path).Array() {
 			value, title := choice.Get("const").Str, strings.TrimSpace(choice.Get("title").Str)
-			if title != "" && !strings.EqualFold(title, value) {
+			if value != "" && title != "" && !strings.EqualFold(title, value) {
 				titles = append(titles, value+": "+title)
 			}
 		}

@@ -91,6 +91,8 @@ type process struct {
 	stderr           lastOutput
 	// killAll ends the browser with all that it started.
 	killAll func()
+	// standDown ends what would have cleaned up after a Sandmesh that was killed.
+	standDown func()
 }
 
 func start(path string) (*process, error) {
@@ -109,7 +111,7 @@ func start(path string) (*process, error) {
 	if p.profile, err = os.MkdirTemp("", "sandmesh-browser-"); err == nil {
 		p.cmd = exec.Command(path, arguments(p.profile, os.Geteuid())...)
 		p.cmd.Env, p.cmd.Stderr, p.cmd.WaitDelay = environment(p.profile), &p.stderr, time.Second
-		p.killAll, err = startWithPipes(p.cmd, theirCommands, theirEvents, p.profile)
+		p.killAll, p.standDown, err = startWithPipes(p.cmd, theirCommands, theirEvents, p.profile)
 	}
 	if err != nil {
 		return nil, errors.Join(err, commands.Close(), events.Close(), os.RemoveAll(p.profile))
@@ -155,6 +157,7 @@ func (p *process) write(data []byte) error {
 }
 
 func (p *process) close() {
+	defer p.standDown()
 	p.killAll()
 	_, _, _ = p.commands.Close(), p.events.Close(), p.cmd.Wait()
 	// A process that is still dying can write one more file.

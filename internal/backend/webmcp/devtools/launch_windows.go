@@ -16,11 +16,11 @@ var usualBrowsers = []string{
 }
 
 // startWithPipes names the pipes by handle, since Windows has no descriptors 3 and 4.
-func startWithPipes(cmd *exec.Cmd, commands, events *os.File, _ string) (killAll func(), err error) {
+func startWithPipes(cmd *exec.Cmd, commands, events *os.File, _ string) (killAll, standDown func(), err error) {
 	handles := []syscall.Handle{syscall.Handle(commands.Fd()), syscall.Handle(events.Fd())}
 	for _, handle := range handles {
 		if err := syscall.SetHandleInformation(handle, syscall.HANDLE_FLAG_INHERIT, syscall.HANDLE_FLAG_INHERIT); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	cmd.Args = append(cmd.Args, fmt.Sprintf("--remote-debugging-io-pipes=%d,%d", handles[0], handles[1]))

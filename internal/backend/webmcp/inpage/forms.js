@@ -103,16 +103,20 @@ function describeForm(form) {
   };
 }
 
-/** Fills a form, and submits it only if it says so itself. @param {HTMLFormElement} form @param {Args} args */
-function runForm(form, args) {
-  const fields = fieldsOf(form);
-  for (const [name, field] of fields) {
+/** @param {string} tool @param {Args} args */
+function fillForm(tool, args) {
+  for (const [name, field] of fieldsOf(/** @type {HTMLFormElement} */ (formNamed(tool)))) {
     if (Object.hasOwn(args, name)) write(field, args[name]);
   }
-  dispatchEvent(Object.assign(new Event("toolactivated"), { toolName: attribute(form, "toolname") }));
+  dispatchEvent(Object.assign(new Event("toolactivated"), { toolName: tool }));
+}
+
+/** Fills a form, and submits it only if it says so itself. @param {HTMLFormElement} form @param {Args} args */
+function runForm(form, args) {
+  fillForm(attribute(form, "toolname") ?? "", args);
   if (attribute(form, "toolautosubmit") === null) return undefined;
 
-  const invalid = [...fields.values()].flat().find((control) => !control.validity.valid);
+  const invalid = [...fieldsOf(form).values()].flat().find((control) => !control.validity.valid);
   if (invalid && attribute(form, "novalidate") === null) throw new Error(`${invalid.name}: ${invalid.validationMessage}`);
   /** @type {unknown} */
   let answer = { submitted: true };

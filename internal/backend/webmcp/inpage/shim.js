@@ -91,6 +91,12 @@ function shimDocument(tell) {
   };
 }
 
+/** Chromium reads JSON in Latin-1 as if it were UTF-8, which turns "ß»" into one other letter. @param {unknown} value */
+function escapeLatin1(value) {
+  if (typeof value !== "object") return value;
+  return JSON.stringify(value)?.replace(/[\x80-\xff]/g, (letter) => `\\u00${letter.charCodeAt(0).toString(16)}`);
+}
+
 /** Makes up for the differences between drafts, and for what the browser would lose. @param {Tool} tool @returns {Tool} */
 function adapt(tool) {
   if (typeof tool?.execute !== "function") return tool;
@@ -107,7 +113,7 @@ function adapt(tool) {
       try {
         const value = await tool.execute(args, Object.assign(client ?? {}, { requestUserInteraction }));
         // Chromium parses a string that holds JSON, which would round these digits.
-        return typeof value === "string" && /\d{16}/.test(value) ? { content: [{ type: "text", text: value }] } : value;
+        return escapeLatin1(typeof value === "string" && /\d{16}/.test(value) ? { content: [{ type: "text", text: value }] } : value);
       } catch (thrown) {
         // Of a plain object, Chromium reports only that it is one.
         throw thrown?.constructor === Object ? JSON.stringify(thrown) : thrown;
@@ -153,6 +159,24 @@ function shimNavigator(context) {
   };
 }
 
+/** Tells whether short timers that the page set as it loaded are pending, since they may register tools. @param {(message: object) => void} tell */
+function watchTimers(tell) {
+  const start = setTimeout;
+  let pending = 0;
+  let loading = true;
+  addEventListener("load", () => start(() => (loading = false), 500));
+  window.setTimeout = new Proxy(start, {
+    apply(_, self, args) {
+      const id = Reflect.apply(start, self, args);
+      if (loading && args[1] >= 100 && args[1] <= 3000) {
+        if (pending++ === 0) tell({ timers: true });
+        start(() => --pending === 0 && tell({ timers: false }), args[1]);
+      }
+      return id;
+    },
+  });
+}
+
 /**
  * @param {string} binding The global through which Sandmesh listens. What Sandmesh calls goes under the symbol of that name.
  * @param {boolean} native Whether Sandmesh can reach the browser's own implementation.
@@ -164,8 +188,9 @@ function install(binding, native) {
   const shim = native && "modelContext" in document ? {} : shimDocument(tell);
   const context = /** @type {ModelContext} */ (Reflect.get(document, "modelContext"));
   shimNavigator(context);
+  if (window === top) watchTimers(tell);
   for (const target of [window, context]) {
     target.addEventListener("toolactivated", (event) => tell({ activated: Reflect.get(event, "toolName") }));
   }
-  Object.defineProperty(window, Symbol.for(binding), { value: Object.freeze({ ...shim, prepareForm }) });
+  Object.defineProperty(window, Symbol.for(binding), { value: Object.freeze({ ...shim, prepareForm, fillForm }) });
 }
