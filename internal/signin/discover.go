@@ -16,7 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
-	"github.com/sandmesh/sandmesh/internal/backend/rest/netguard"
+	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 	"github.com/sandmesh/sandmesh/internal/config"
 )
 

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
-	"github.com/sandmesh/sandmesh/internal/backend/rest/netguard"
+	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 )
 
 const (

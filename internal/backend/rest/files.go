@@ -14,8 +14,8 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
+	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
-	"github.com/sandmesh/sandmesh/internal/backend/rest/netguard"
 )
 
 // file is the content of a file argument.

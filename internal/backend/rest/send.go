@@ -19,8 +19,8 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/backend/conceal"
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
+	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
-	"github.com/sandmesh/sandmesh/internal/backend/rest/netguard"
 	"github.com/sandmesh/sandmesh/internal/config"
 )
 

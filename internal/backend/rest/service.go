@@ -12,10 +12,10 @@ import (
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
+	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/dadl"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/document"
-	"github.com/sandmesh/sandmesh/internal/backend/rest/netguard"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/openapi"
 	"github.com/sandmesh/sandmesh/internal/config"
 )

@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/sandmesh/sandmesh/internal/backend/rest/netguard"
+	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 	"github.com/sandmesh/sandmesh/internal/backend/webmcp/devtools"
 	"github.com/sandmesh/sandmesh/internal/backend/webmcp/egress"
 )

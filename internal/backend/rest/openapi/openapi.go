@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/document"
-	"github.com/sandmesh/sandmesh/internal/backend/rest/netguard"
 	"github.com/sandmesh/sandmesh/internal/config"
 )
 

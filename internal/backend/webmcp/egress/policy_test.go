@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sandmesh/sandmesh/internal/backend/rest/netguard"
+	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 )
 
 // world has one server, to which every name leads. Whether that counts as public is up to the test.
