@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/sandmesh/sandmesh/internal/accounts"
@@ -14,9 +12,6 @@ import (
 	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/spell"
 )
-
-// newUpstream makes a backend that is called with somebody's credential.
-func (a *app) newUpstream(spec config.Backend) backend.Backend { return a.accounts.Backend(spec) }
 
 // accountTool is what the commands on accounts work with. It starts no backend.
 type accountTool struct {
@@ -33,27 +28,15 @@ func (f *globalFlags) withAccounts(ctx context.Context, use func(accountTool) er
 	if err != nil {
 		return err
 	}
-	kept, err := f.openState(ctx, cfg, log)
+	kept, err := f.openState(ctx, cfg, log, false)
 	if err != nil {
 		return err
 	}
 	defer kept.close()
 	return use(accountTool{config: cfg, Service: accounts.New(accounts.Options{
 		Store: kept.store, Keys: kept.keys, Audit: kept.audit, Log: log, BaseURL: func() string { return cfg.PublicURL }, Version: version(),
-		Flags: f.accountFlags(cfg),
+		Flags: f.locatingFlags(cfg),
 	})})
-}
-
-// accountFlags lead a command in another folder to the same backends and store.
-func (f *globalFlags) accountFlags(cfg *config.Config) (flags string) {
-	if cfg.Path != "" {
-		flags = " --config " + shellWord(cfg.Path)
-	}
-	if given := cmp.Or(f.dataDir, os.Getenv("SANDMESH_DATA_DIR")); given != "" && cfg.Store == "" {
-		dir, _ := filepath.Abs(given) // The store has been opened there.
-		flags += " --data-dir " + shellWord(dir)
-	}
-	return flags
 }
 
 // open readies the account of a user, who is empty for the operator.

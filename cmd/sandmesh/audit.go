@@ -20,8 +20,6 @@ import (
 	"github.com/sandmesh/sandmesh/internal/store"
 )
 
-func init() { moreCommands = append(moreCommands, auditCommand) }
-
 var runStatuses = []string{"ok", "error", "running", "approval_required"}
 
 type auditFlags struct {
@@ -118,7 +116,7 @@ func (f *globalFlags) openTrail(ctx context.Context) (*state, error) {
 		return nil, err
 	}
 	cfg.Audit.Stream = ""
-	return f.openState(ctx, cfg, log)
+	return f.openState(ctx, cfg, log, false)
 }
 
 // listAudited prints page by page, since the whole trail may not fit in memory.

@@ -55,12 +55,3 @@ func (f *globalFlags) completeBackends(*cobra.Command, []string, string) (names 
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
-
-// Completions are added once the tree is whole, which any command of it leads to.
-func init() {
-	moreCommands = append(moreCommands, func(global *globalFlags) *cobra.Command {
-		cmd := healthCommand()
-		cobra.OnInitialize(func() { addCompletions(cmd.Root(), global) })
-		return cmd
-	})
-}

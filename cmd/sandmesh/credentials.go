@@ -21,8 +21,6 @@ import (
 	"github.com/sandmesh/sandmesh/internal/textfile"
 )
 
-func init() { moreCommands = append(moreCommands, credentialsCommand) }
-
 func credentialsCommand(global *globalFlags) *cobra.Command {
 	var user string
 	var asJSON bool

@@ -20,8 +20,6 @@ import (
 // keyPrefix lets people and secret scanners tell what a key is for.
 const keyPrefix = "sandmesh_"
 
-func init() { moreCommands = append(moreCommands, keysCommand) }
-
 type newKey struct {
 	Key    string   `json:"key"`
 	User   string   `json:"user"`

@@ -22,8 +22,6 @@ import (
 	"github.com/sandmesh/sandmesh/internal/signin"
 )
 
-func init() { moreCommands = append(moreCommands, loginCommand) }
-
 func loginCommand(global *globalFlags) *cobra.Command {
 	var user string
 	var noBrowser bool

@@ -52,7 +52,8 @@ func rootCommand() *cobra.Command {
 	flags.StringVar(&global.logLevel, "log-level", "", "debug, info, warn or error (default: info for serve, else error)")
 	root.AddCommand(
 		serveCommand(&global), runCommand(&global), discoverCommand(&global), checkCommand(&global), importCommand(&global),
-		approveCommand(&global), replayCommand(&global),
+		keysCommand(&global), credentialsCommand(&global), loginCommand(&global),
+		approveCommand(&global), auditCommand(&global), replayCommand(&global), healthCommand(),
 		&cobra.Command{
 			Use:   "version",
 			Short: "Print the version",
@@ -60,9 +61,7 @@ func rootCommand() *cobra.Command {
 			Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "sandmesh", version()) },
 		},
 	)
-	for _, command := range moreCommands {
-		root.AddCommand(command(&global))
-	}
+	addCompletions(root, &global)
 	return root
 }
 
@@ -75,5 +74,3 @@ func version() string {
 	}
 	return "0.0.0-dev"
 }
-
-var moreCommands []func(*globalFlags) *cobra.Command

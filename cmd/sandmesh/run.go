@@ -55,7 +55,7 @@ func runCommand(global *globalFlags) *cobra.Command {
 			if asJSON {
 				printJSON(answer)
 			} else {
-				printAnswer(answer, request.IncludeResults, global.accountFlags(a.config))
+				printAnswer(answer, request.IncludeResults, global.locatingFlags(a.config))
 			}
 			if answer.Result == nil {
 				return errReported

@@ -174,5 +174,5 @@ func (a *app) announce(address *net.TCPAddr, stdio bool) {
 	if cfg.Auth != nil {
 		request += ` -H "Authorization: Bearer $TOKEN"`
 	}
-	fmt.Printf("Sandmesh is serving on %s\nMCP clients connect to %s/mcp\nTry it:\n\n  curl %s\n\n", url, a.baseURL(), request)
+	fmt.Printf("Sandmesh is serving on %s\nMCP clients connect to %s/mcp, and the console is at %[2]s/\nTry it:\n\n  curl %s\n\n", url, a.baseURL(), request)
 }

@@ -23,12 +23,8 @@ type state struct {
 	audit *audit.Log
 }
 
-// openState is for commands whose stdout carries their own output or MCP. An audit stream to stdout goes to stderr.
-func (f *globalFlags) openState(ctx context.Context, cfg *config.Config, log *zap.Logger) (*state, error) {
-	return f.openStateFor(ctx, cfg, log, false)
-}
-
-func (f *globalFlags) openStateFor(ctx context.Context, cfg *config.Config, log *zap.Logger, stdoutIsFree bool) (s *state, err error) {
+// openState sends an audit stream that is meant for stdout to stderr, unless stdout is free of a command's output and of MCP.
+func (f *globalFlags) openState(ctx context.Context, cfg *config.Config, log *zap.Logger, stdoutIsFree bool) (s *state, err error) {
 	if cfg.Store == "" {
 		s, err = f.openDataFolder(ctx, log)
 	} else {
@@ -80,6 +76,18 @@ func (f *globalFlags) dataFolder() (string, error) {
 	}
 	base, err := userStateDir()
 	return filepath.Join(base, "sandmesh"), err
+}
+
+// locatingFlags lead a command in another folder to the same backends and store.
+func (f *globalFlags) locatingFlags(cfg *config.Config) (flags string) {
+	if cfg.Path != "" {
+		flags = " --config " + shellWord(cfg.Path)
+	}
+	if given := cmp.Or(f.dataDir, os.Getenv("SANDMESH_DATA_DIR")); given != "" && cfg.Store == "" {
+		dir, _ := filepath.Abs(given) // The store has been opened there.
+		flags += " --data-dir " + shellWord(dir)
+	}
+	return flags
 }
 
 func userStateDir() (string, error) {

@@ -63,7 +63,7 @@ func (f *globalFlags) start(ctx context.Context, need needs) (*app, error) {
 	if a.stopTraces, err = telemetry.StartTraces(ctx, version(), log); err != nil {
 		return nil, err
 	}
-	if a.state, err = f.openStateFor(ctx, a.config, log, need.listening != ""); err != nil {
+	if a.state, err = f.openState(ctx, a.config, log, need.listening != ""); err != nil {
 		return nil, err
 	}
 	if need.scripts {
@@ -74,12 +74,12 @@ func (f *globalFlags) start(ctx context.Context, need needs) (*app, error) {
 	}
 	a.accounts = accounts.New(accounts.Options{
 		Store: a.state.store, Keys: a.state.keys, Audit: a.state.audit, Log: log, BaseURL: a.baseURL, Version: version(),
-		Flags: f.accountFlags(a.config),
+		Flags: f.locatingFlags(a.config),
 	})
 	a.Gateway = gateway.New(a.config, gateway.Options{
 		Backends: a.newBackend, Runtime: a.scripts, Log: log, Metrics: a.metrics,
 		Audit: a.state.audit, Pauses: a.state.store, Keys: a.state.keys, Advice: a.accounts.Advice,
-		BaseURL: a.baseURL(), ApproveCommand: "sandmesh approve" + f.accountFlags(a.config),
+		BaseURL: a.baseURL(), ApproveCommand: "sandmesh approve" + f.locatingFlags(a.config),
 	})
 	return a, nil
 }
@@ -117,7 +117,7 @@ func (a *app) newBackend(spec config.Backend) backend.Backend {
 	case config.WebMCP:
 		return webmcp.New(spec, webmcp.Options{Logger: a.log, OwnAddresses: a.ownAddresses, PublicURL: a.config.PublicURL})
 	}
-	return a.newUpstream(spec)
+	return a.accounts.Backend(spec)
 }
 
 func (a *app) close() {
