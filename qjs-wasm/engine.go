@@ -174,11 +174,7 @@ func (e *Engine) clean(memory int64) (*VM, error) {
 // Release ends the machine's run. Nothing of that run is left in it.
 func (vm *VM) Release() {
 	e := vm.engine
-	// Each function keeps its native stack, which deep recursion grows to many megabytes.
-	const tooShortToGoDeep = 10_000
-	if vm.used() > tooShortToGoDeep {
-		clear(vm.functions[:])
-	}
+	vm.dropGrownStacks()
 	// Memory cannot shrink.
 	reusable := vm.err == nil && len(vm.memory.bytes) == e.snapshot.size && !e.baseline.NoSnapshot
 	vm.run = run{}

@@ -116,6 +116,17 @@ func TestNoByteOfARunReachesTheNext(t *testing.T) {
 	}
 }
 
+func TestOnlyGrownNativeStacksAreDropped(t *testing.T) {
+	e := newEngine(t)
+	for depth, wantKept := range map[string]bool{"5": true, "2000": false} {
+		vm, _, err := evaluate(t, e, `(function deep(n) { return n && 1 + deep(n - 1) })(`+depth+`)`)
+		vm.Release()
+		if kept := vm.functions[fnCall].Function != nil; err != nil || kept != wantKept {
+			t.Errorf("at depth %s: kept is %v, error %v", depth, kept, err)
+		}
+	}
+}
+
 func TestGrownAndStoppedMachinesAreFreed(t *testing.T) {
 	e := newEngine(t)
 	for expression, want := range map[string]error{

@@ -13,6 +13,8 @@ type linearMemory struct {
 type region interface {
 	// extend returns the first size bytes, new ones being zero, or nil if the system has no more.
 	extend(size int) []byte
+	// zero clears the first size bytes, which are whole pages that have probably not been touched.
+	zero(size int)
 	release()
 }
 
@@ -37,5 +39,7 @@ func (h *heapRegion) extend(size int) []byte {
 	h.bytes = append(h.bytes, make([]byte, size-len(h.bytes))...)
 	return h.bytes[:size:size]
 }
+
+func (h *heapRegion) zero(size int) { clear(h.bytes[:size]) }
 
 func (h *heapRegion) release() { h.bytes = nil }

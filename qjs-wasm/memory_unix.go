@@ -2,7 +2,11 @@
 
 package qjswasm
 
-import "golang.org/x/sys/unix"
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
 
 // mappedRegion lies outside Go's heap: it grows without copying, and goes back to the system at once.
 type mappedRegion struct{ bytes []byte }
@@ -21,6 +25,13 @@ func (m *mappedRegion) extend(size int) []byte {
 	}
 	m.bytes = m.bytes[:size]
 	return m.bytes[:size:size]
+}
+
+// zero hands the pages back on Linux, the one system that promises zeros in their place.
+func (m *mappedRegion) zero(size int) {
+	if runtime.GOOS != "linux" || unix.Madvise(m.bytes[:size], unix.MADV_DONTNEED) != nil {
+		clear(m.bytes[:size])
+	}
 }
 
 func (m *mappedRegion) release() {

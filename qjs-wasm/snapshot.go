@@ -107,7 +107,9 @@ func (s *snapshot) fill(vm *VM) error {
 
 // wipe overwrites every byte of a used machine.
 func (s *snapshot) wipe(vm *VM) {
-	clear(vm.memory.bytes[:stackSize])
+	const usualDepth = pageSize
+	vm.memory.region.zero(stackSize - usualDepth)
+	clear(vm.memory.bytes[stackSize-usualDepth : stackSize])
 	copy(vm.memory.bytes[stackSize:], s.data)
 	vm.stackPointer.Set(stackSize)
 }
