@@ -41,7 +41,11 @@ func TestToolsAndResults(t *testing.T) {
 			{`return {city: "Köln", quote: "«Fuß»"}`, `{"city":"Köln","quote":"«Fuß»"}`},
 			{`return ["Fuß»"]`, `["Fuß»"]`},
 			{`return '{"city":"Köln"}'`, `{"city":"Köln"}`},
+			{`return '["Fuß»"]'`, `["Fuß»"]`},
 			{`return "Köln"`, `"Köln"`},
+			{`return "Fuß»"`, `"Fuß»"`},
+			{`return ""`, `""`},
+			{`return "undefined"`, `"undefined"`},
 			{`return {content: [{type: "text", text: "Köln"}]}`, `"Köln"`},
 			{`return "text"`, `"text"`},
 			{`return {b: 1, a: [true, 0.5]}`, `{"b":1,"a":[true,0.5]}`},
@@ -92,12 +96,12 @@ func TestForms(t *testing.T) {
 		f.want(f.call(local, "find", `{"email":"no address"}`), `tool_failed: …email…`)
 		f.want(f.call(local, "find", `{"n":3}`), `{"agent":true,"q":"","email":"","n":"3"}`)
 
-		f.want(f.call(local, "find", `{"q":"Köln"}`), `{"agent":true,"q":"Köln",…`)
+		f.want(f.call(local, "find", `{"q":"Fuß»"}`), `{"agent":true,"q":"Fuß»",…`)
 		f.want(f.call(local, "buttonless", `{"text":"é"}`), `{"status":"awaiting_user"…`)
 		f.want(f.call(local, "silent", `{}`), `{"submitted":true}…`)
 		f.want(f.run(local, `return [document.forms.buttonless.text.value, window.taken]`), `["é",1]`)
 
-		want := `{"status":"navigated","url":"…/second.html?item=tea","data":[{"@type":"Order"}]}`
+		want := `{"status":"navigated","url":"…/second.html?item=tea","data":[{"@type":"Order","city":"Köln"}]}`
 		if f.site.spec.Page.DevTools != "" {
 			want = `{"submitted":true}`
 		}

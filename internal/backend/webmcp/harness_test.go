@@ -40,6 +40,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	os.Setenv("CREDENTIAL_TOKEN", "not for the browser")
 	status := m.Run()
 	stopStarted()
 	stopRunning()
@@ -87,7 +88,7 @@ func startRunningBrowser() (address string, err error) {
 
 func specFor(origin string) config.Backend {
 	return config.Backend{
-		Name: "page", URL: origin + "/", MaxResult: 1 << 20, CallTimeout: 30 * time.Second, StartTimeout: time.Minute, Refresh: time.Hour,
+		Name: "page", URL: origin + "/", MaxResult: 1 << 20, CallTimeout: 30 * time.Second, StartTimeout: 3 * time.Minute, Refresh: time.Hour,
 		Page: config.Page{Origins: []string{origin}, MaxContexts: 4, IdleTimeout: time.Hour},
 	}
 }
@@ -95,6 +96,9 @@ func specFor(origin string) config.Backend {
 // server serves testdata, and records what it was asked for.
 type server struct {
 	*httptest.Server
+	// Requests for /held wait until release is closed.
+	release chan struct{}
+
 	mu   sync.Mutex
 	seen []string
 }
@@ -106,7 +110,7 @@ func newServer(t *testing.T) *server {
 }
 
 func unstartedServer(t *testing.T) *server {
-	s := &server{}
+	s := &server{release: make(chan struct{})}
 	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		s.seen = append(s.seen, r.Method+" "+r.URL.Path)
@@ -116,6 +120,11 @@ func unstartedServer(t *testing.T) *server {
 		switch {
 		case r.URL.Path == "/redirect":
 			http.Redirect(w, r, r.URL.Query().Get("to"), http.StatusFound)
+		case r.URL.Path == "/held":
+			select {
+			case <-s.release:
+			case <-r.Context().Done():
+			}
 		case strings.HasPrefix(r.URL.Path, "/webmcp"):
 			body, _ := io.ReadAll(r.Body)
 			_, _ = w.Write(append([]byte("published"), body...))
@@ -178,7 +187,8 @@ func start(t *testing.T, setUps ...setUp) *fixture {
 	t.Helper()
 	holdStarted()
 	f := &fixture{T: t, server: newServer(t)}
-	spec, opts := specFor(f.server.URL), Options{}
+	// However busy the machine is, a wait ends with what it waits for.
+	spec, opts := specFor(f.server.URL), Options{patience: patience{settle: time.Hour, load: time.Hour, lateTool: time.Hour}}
 	opts.network.IsPublic = func(string) bool { return false }
 	opts.network.Lookup = func(context.Context, string) ([]netip.Addr, error) {
 		return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
@@ -189,13 +199,19 @@ func start(t *testing.T, setUps ...setUp) *fixture {
 	f.site = New(spec, opts).(*site)
 	ctx, cancel := context.WithCancel(context.Background())
 	var run sync.WaitGroup
-	run.Go(func() { f.site.Run(ctx, func(listing backend.Listing) { f.last.Store(&listing) }) })
+	reported := make(chan struct{}, 1)
+	run.Go(func() {
+		f.site.Run(ctx, func(listing backend.Listing) {
+			f.last.Store(&listing)
+			signal(reported)
+		})
+	})
 	f.stop = func() {
 		cancel()
 		run.Wait()
 	}
 	t.Cleanup(f.stop)
-	mockmcp.Eventually(t, "the first report", func() bool { return f.last.Load() != nil })
+	<-reported
 	return f
 }
 
@@ -248,12 +264,14 @@ func (f *fixture) want(got, pattern string) {
 }
 
 // begin starts a call that runs text after telling the server, and returns once that has happened.
+// The request blocks, so that the page can do nothing else between the two.
 func (f *fixture) begin(user, text string) (outcome func() string, cancel func()) {
 	f.Helper()
 	ctx, cancel := context.WithTimeout(f.Context(), time.Minute)
 	path := "/begun/" + rand.Text()
+	tell := `const request = new XMLHttpRequest(); request.open("GET", "` + path + `", false); request.send(); `
 	done := make(chan string, 1)
-	go func() { done <- f.callWith(ctx, user, "run", code(`await fetch("`+path+`"); `+text)) }()
+	go func() { done <- f.callWith(ctx, user, "run", code(tell+text)) }()
 	mockmcp.Eventually(f, "the call to begin", func() bool { return slices.Contains(f.server.requests(), "GET "+path) })
 	return func() string { return <-done }, cancel
 }

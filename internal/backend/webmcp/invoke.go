@@ -15,10 +15,8 @@ import (
 	"github.com/sandmesh/sandmesh/internal/jsontext"
 )
 
-const (
-	// lastWord is how long a call still waits for an answer after its page has been replaced or held back.
-	lastWord = 2 * time.Second
-)
+// lastWord is how long a call still waits for an answer after its page has been replaced or held back.
+const lastWord = 2 * time.Second
 
 var (
 	errNavigated = errors.New("the page navigated")

@@ -1,6 +1,9 @@
 package webmcp
 
 import (
+	"context"
+	"errors"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -40,7 +43,9 @@ func TestCatalogFollowsTheLocalCaller(t *testing.T) {
 		f.want(f.call(local, "second_only", `{}`), `"/second.html"`)
 		f.awaitListed("second_only", true)
 		f.awaitListed("first_only", false)
+		f.site.patience.lateTool = 0
 		f.want(f.call(local, "first_only", `{}`), `not_found: your page, which is at …/second.html, does not offer "first_only"…`)
+		f.site.patience.lateTool = time.Hour
 		f.awaitListed("open_start_page", true)
 		f.want(f.call(local, "open_start_page", `{}`), `{"status":"navigated","url":"`+f.server.URL+`/"}`)
 		f.want(f.call(local, "first_only", `{}`), `"first"`)
@@ -67,6 +72,20 @@ func TestFirstListHasTimedToolsAndRefusals(t *testing.T) {
 	f.want(f.run(local, `await fetch("`+other.URL+`")`), `tool_failed: …Failed to fetch; `+refusal)
 }
 
+func TestCallWaitsForAPageThatStillLoads(t *testing.T) {
+	t.Parallel()
+	f := open(t, func(spec *config.Backend, opts *Options, _ *server) {
+		spec.URL, opts.patience = spec.URL+"slow.html", patience{load: time.Hour}
+	})
+	f.want(f.run(local, `return 1`), `1`)
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	f.want(f.callWith(ctx, local, "fetched", `{}`), `timeout: not sent: the page was still loading…`)
+	close(f.server.release)
+	f.site.patience.lateTool = time.Hour
+	f.want(f.call(local, "fetched", `{}`), `1`)
+}
+
 func TestUsersAreKeptApart(t *testing.T) {
 	t.Parallel()
 	f := open(t, func(spec *config.Backend, _ *Options, s *server) { spec.Page.Pages = []string{s.URL + "/second.html"} })
@@ -89,13 +108,15 @@ func TestUsersAreKeptApart(t *testing.T) {
 }
 
 func TestContextsAreBounded(t *testing.T) {
+	t.Parallel()
 	f := open(t, func(spec *config.Backend, _ *Options, _ *server) { spec.Page.MaxContexts = 1 })
 	outcome, cancel := f.begin("first", `document.cookie = "a=1"; await new Promise(() => {})`)
+	first := f.contextOf("first")
 	f.want(f.run("second", `return 1`), `unavailable: not sent: …"max_contexts"…`)
 	cancel()
 	outcome()
 	f.want(f.run("second", `return document.cookie.length`), `0`)
-	f.awaitContexts(2)
+	f.awaitClosed(first)
 }
 
 func TestOneUserCannotHoldEverySlot(t *testing.T) {
@@ -114,22 +135,32 @@ func TestOneUserCannotHoldEverySlot(t *testing.T) {
 }
 
 func TestIdleContextsAreClosed(t *testing.T) {
+	t.Parallel()
 	f := open(t, func(spec *config.Backend, _ *Options, _ *server) { spec.Page.IdleTimeout = 50 * time.Millisecond })
-	f.want(f.run("user", `document.cookie = "a=1"; await new Promise(resolve => setTimeout(resolve, 200)); return document.cookie`), `"a=1"`)
-	f.awaitContexts(1)
+	outcome, _ := f.begin("user", `document.cookie = "a=1"; await fetch("/held"); await new Promise(resolve => setTimeout(resolve, 200)); return document.cookie`)
+	idle := f.contextOf("user")
+	close(f.server.release)
+	f.want(outcome(), `"a=1"`)
+	f.awaitClosed(idle)
 	f.want(f.run("user", `return document.cookie.length`), `0`)
 }
 
-// awaitContexts asks the browser itself. The listing has one context, and no test may run in parallel.
-func (f *fixture) awaitContexts(want int64) {
+// contextOf is for a user who has a call running.
+func (f *fixture) contextOf(user string) *browserContext {
+	f.site.sessions.mu.Lock()
+	session := f.site.sessions.byUser[user]
+	f.site.sessions.mu.Unlock()
+	reply := make(chan opening, 1)
+	session.wanted <- reply
+	return (<-reply).tab.browserContext
+}
+
+// awaitClosed asks the browser itself.
+func (f *fixture) awaitClosed(c *browserContext) {
 	f.Helper()
-	b, err := f.site.browser.get(f.Context())
-	if err != nil {
-		f.Fatal(err)
-	}
-	mockmcp.Eventually(f, "contexts to be closed", func() bool {
-		reply, _ := b.Call(f.Context(), "", "Target.getBrowserContexts", nil)
-		return reply.Get("browserContextIds.#").Int() == want
+	mockmcp.Eventually(f, "the context to be closed", func() bool {
+		reply, err := c.browser.Call(f.Context(), "", "Target.getBrowserContexts", nil)
+		return err == nil && !strings.Contains(reply.Raw, c.id)
 	})
 }
 
@@ -143,8 +174,6 @@ func TestTooManyToolsAreLeftOut(t *testing.T) {
 
 func TestFailuresSayWhatToDo(t *testing.T) {
 	t.Parallel()
-	closed := newServer(t)
-	closed.Close()
 	for want, apply := range map[string]setUp{
 		"apt-get install chromium":       func(spec *config.Backend, _ *Options, _ *server) { spec.Page.Browser = "no-such-browser" },
 		"did not start: it exited":       func(spec *config.Backend, _ *Options, _ *server) { spec.Page.Browser = "false" },
@@ -152,8 +181,13 @@ func TestFailuresSayWhatToDo(t *testing.T) {
 		`leads to http://example.com; use that in "url", or add it to "origins"`: func(spec *config.Backend, _ *Options, _ *server) {
 			spec.URL += "redirect?to=http://example.com/"
 		},
-		"connection refused": func(spec *config.Backend, _ *Options, _ *server) { *spec = specFor(closed.URL) },
-		"HTTP status 404":    func(spec *config.Backend, _ *Options, _ *server) { spec.URL += "missing" },
+		"no such host": func(spec *config.Backend, opts *Options, _ *server) {
+			*spec = specFor("http://missing.example.com")
+			opts.network.Lookup = func(context.Context, string) ([]netip.Addr, error) { return nil, errors.New("no such host") }
+		},
+		"HTTP status 404": func(spec *config.Backend, opts *Options, _ *server) {
+			spec.URL, opts.patience.settle = spec.URL+"missing", 0
+		},
 	} {
 		t.Run(want, func(t *testing.T) {
 			needChromium(t)

@@ -31,6 +31,15 @@ type response struct {
 
 func (r *response) id() string { return r.Params.Get("invocationId").Str }
 
+// linkedData reads the output as a document's JSON-LD, which Chromium leaves as text if it is in Latin-1.
+func (r *response) linkedData() json.RawMessage {
+	output := r.Params.Get("output")
+	if output.Type == gjson.String {
+		return parseText(output.Str)
+	}
+	return unescape(output.Raw)
+}
+
 func (t *tab) responded(event devtools.Event) {
 	r := &response{event, time.Now(), t.documents[t.target], t.frameLoads}
 	if earlier, awaited := t.responses[r.id()]; awaited && len(earlier) < maxResponses {
@@ -49,7 +58,7 @@ func choose(responses []*response, called *tool, top *document, frameLoads int) 
 		case r.top != top || called.isForm:
 			return r
 		case strings.Contains(r.Params.Get("errorText").Str, "cross-origin navigation"):
-		case r.frameLoads > frameLoads && mayBeLinkedData(r.Params.Get("output")):
+		case r.frameLoads > frameLoads && mayBeLinkedData(gjson.ParseBytes(r.linkedData())):
 			doubtful = r
 		default:
 			return r

@@ -13,14 +13,19 @@ import (
 	"github.com/sandmesh/sandmesh/internal/jsontext"
 )
 
-const (
-	// A page has settled when its network and timers are idle and its tools have not changed for quietFor, or at the
-	// latest settledAfter its HTML was read. No page says when it has registered everything.
-	quietFor     = 500 * time.Millisecond
-	settledAfter = 5 * time.Second
-	// lateTool is how long a call waits for its tool in a page that has settled.
-	lateTool = 2 * time.Second
-)
+// quietFor is how long a page's tools must stay the same, with its network and timers idle, for it to have settled.
+const quietFor = 500 * time.Millisecond
+
+// patience bounds the waits for a page's tools, since no page says when it has registered everything.
+type patience struct {
+	// settle and load count from when the HTML was read. After the first, a restless page counts as settled.
+	// Until the second, a call waits for its tool in a page whose network is busy.
+	settle, load time.Duration
+	// lateTool is how long a call waits for its tool in any case.
+	lateTool time.Duration
+}
+
+var usualPatience = patience{settle: 5 * time.Second, load: 15 * time.Second, lateTool: 2 * time.Second}
 
 // navigate returns when the document at address has been read.
 func (t *tab) navigate(ctx context.Context, address string) error {
@@ -59,7 +64,7 @@ func (t *tab) isLeaving() bool { return time.Now().Before(t.leavingUntil) }
 func (t *tab) hasSettled() bool {
 	if !t.settled && !t.parsedAt.IsZero() {
 		quiet := t.networkIdle && !t.timersPending && len(t.tools) > 0 && time.Since(t.toolsChangedAt) > quietFor
-		t.settled = quiet || time.Since(t.parsedAt) > settledAfter
+		t.settled = quiet || time.Since(t.parsedAt) > t.site.patience.settle
 	}
 	return t.settled
 }
@@ -120,7 +125,8 @@ func (t *tab) awaitTool(ctx context.Context, name string) (found *tool, err erro
 		if found = t.usable(name); found != nil && t.landed == "" {
 			t.landed = t.url
 		}
-		return found != nil || !t.isLeaving() && t.hasSettled() && time.Since(began) > lateTool
+		loaded := t.hasSettled() && (t.networkIdle || time.Since(t.parsedAt) > t.site.patience.load)
+		return found != nil || !t.isLeaving() && loaded && time.Since(began) > t.site.patience.lateTool
 	})
 	if err != nil || found != nil {
 		return found, err

@@ -44,7 +44,7 @@ func TestStuckAndCrashedPagesRecover(t *testing.T) {
 }
 
 func TestBrowserProcess(t *testing.T) {
-	t.Setenv("CREDENTIAL_TOKEN", "secret")
+	t.Parallel()
 	dir := t.TempDir()
 	record := filepath.Join(dir, "record")
 	program, err := wrapBrowser(dir, `{ echo $$; env; } > `+record)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/tidwall/gjson"
 
@@ -35,19 +34,21 @@ func (t *tab) nativeResult(called *tool, answer *response, navigated bool) (back
 		return backend.Result{}, backend.Errorf(backend.CodeToolFailed, "%s", reason)
 	case navigated:
 		// The browser answers in the tool's place, with the new page's JSON-LD.
+		data := json.RawMessage("[]")
+		if output.Exists() {
+			data = answer.linkedData()
+		}
 		result, err := t.result(jsontext.Marshal(struct {
 			Status string          `json:"status"`
 			URL    string          `json:"url"`
 			Data   json.RawMessage `json:"data"`
-		}{"navigated", t.address(), unescape(cmp.Or(output.Raw, "[]"))}))
+		}{"navigated", t.address(), data}))
 		if !called.isForm {
 			result.Warnings = []string{"the page navigated before the tool answered, so the result only describes the new page"}
 		}
 		return result, err
 	case !output.Exists(), output.Type == gjson.String && output.Str == "undefined":
 		return t.result(json.RawMessage("null"))
-	case output.Type == gjson.String && strings.ContainsFunc(output.Str, func(r rune) bool { return r > unicode.MaxASCII }):
-		return t.result(parseText(output.Str)) // Chromium fails to parse JSON whose letters are all in Latin-1.
 	}
 	return t.result(unescape(output.Raw))
 }

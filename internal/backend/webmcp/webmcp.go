@@ -32,7 +32,8 @@ type Options struct {
 	// PublicURL is Sandmesh's public address, if it has one. The published routes lie below its path.
 	PublicURL string
 
-	network egress.Network
+	network  egress.Network
+	patience patience
 }
 
 type site struct {
@@ -42,6 +43,7 @@ type site struct {
 	browser   *sharedBrowser
 	sessions  sessions
 	arguments *arguments.Checker
+	patience  patience
 
 	// changed says that the tool list may have changed.
 	changed chan struct{}
@@ -62,6 +64,7 @@ func New(spec config.Backend, opts Options) backend.Backend {
 		policy:    egress.NewPolicy(spec.Page.Origins, opts.network),
 		browser:   shareBrowser(spec),
 		arguments: arguments.New(),
+		patience:  cmp.Or(opts.patience, usualPatience),
 		changed:   make(chan struct{}, 1),
 	}
 	s.sessions = sessions{site: s, byUser: map[string]*session{}}

@@ -24,7 +24,9 @@ var flags = []string{
 	"--disable-default-apps", "--disable-component-extensions-with-background-pages",
 	"--disable-breakpad", "--disable-crash-reporter", "--disable-domain-reliability",
 	"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
-	"--disable-features=BackForwardCache,MediaRouter,OptimizationHints,Translate,AutofillServerCommunication,WebUIOmniboxPopup,WebUIOmniboxAimPopup",
+	"--disable-features=BackForwardCache,MediaRouter,OptimizationHints,Translate,AutofillServerCommunication,WebUIOmniboxPopup,WebUIOmniboxAimPopup," +
+		// These would move an http page to https, which is another origin.
+		"HttpsUpgrades,HttpsFirstModeIncognito,HttpsFirstBalancedMode,HttpsFirstBalancedModeAutoEnable",
 	"--deny-permission-prompts",
 	// Pages go out through a proxy on loopback. These close the ways around it.
 	"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic",

@@ -91,14 +91,42 @@ function shimDocument(tell) {
   };
 }
 
-/** Chromium reads JSON in Latin-1 as if it were UTF-8, which turns "ß»" into one other letter. @param {unknown} value */
-function escapeLatin1(value) {
-  if (typeof value !== "object") return value;
-  return JSON.stringify(value)?.replace(/[\x80-\xff]/g, (letter) => `\\u00${letter.charCodeAt(0).toString(16)}`);
+/** Puts a result in a form that Chromium passes on unchanged. @param {unknown} value */
+function protect(value) {
+  // It would round these digits, and take these two texts for no result.
+  const fragile = typeof value === "string" && /\d{16}|^(undefined)?$/.test(value);
+  const data = fragile ? { content: [{ type: "text", text: value }] } : value;
+  const json = typeof data === "object" ? JSON.stringify(data) : data;
+  if (typeof json !== "string" || (json === data && !isJSON(json))) return json;
+  // It reads JSON in Latin-1 as if it were UTF-8, which turns "ß»" into one other letter.
+  return json.replace(/[\x80-\xff]/g, (letter) => `\\u00${letter.charCodeAt(0).toString(16)}`);
 }
 
-/** Makes up for the differences between drafts, and for what the browser would lose. @param {Tool} tool @returns {Tool} */
-function adapt(tool) {
+/** @param {string} text */
+function isJSON(text) {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function protectFormResults() {
+  const respondWith = Reflect.get(SubmitEvent.prototype, "respondWith");
+  if (!respondWith) return;
+  Reflect.set(SubmitEvent.prototype, "respondWith", new Proxy(respondWith, {
+    apply: (_, event, [answer]) => respondWith.call(event, Promise.resolve(answer).then(protect)),
+  }));
+}
+
+/**
+ * Makes up for the differences between drafts, and for what the browser would lose.
+ * @param {Tool} tool
+ * @param {boolean} native
+ * @returns {Tool}
+ */
+function adapt(tool, native) {
   if (typeof tool?.execute !== "function") return tool;
   const { name, title, description, inputSchema, outputSchema, annotations: hints } = tool;
   return {
@@ -112,8 +140,7 @@ function adapt(tool) {
       const requestUserInteraction = async (/** @type {() => unknown} */ ask) => await ask();
       try {
         const value = await tool.execute(args, Object.assign(client ?? {}, { requestUserInteraction }));
-        // Chromium parses a string that holds JSON, which would round these digits.
-        return escapeLatin1(typeof value === "string" && /\d{16}/.test(value) ? { content: [{ type: "text", text: value }] } : value);
+        return native ? protect(value) : value;
       } catch (thrown) {
         // Of a plain object, Chromium reports only that it is one.
         throw thrown?.constructor === Object ? JSON.stringify(thrown) : thrown;
@@ -122,8 +149,8 @@ function adapt(tool) {
   };
 }
 
-/** @param {ModelContext} context */
-function shimNavigator(context) {
+/** @param {ModelContext} context @param {boolean} native */
+function shimNavigator(context, native) {
   const register = context.registerTool.bind(context);
   /** @type {Map<string, AbortController>} */
   const registered = new Map();
@@ -134,7 +161,7 @@ function shimNavigator(context) {
       const controller = new AbortController();
       registered.set(tool.name, controller);
       // The page may have registered the same tool under both names.
-      register(adapt(tool), { signal: AbortSignal.any([controller.signal, signal ?? controller.signal]) }).catch(() => {});
+      register(adapt(tool, native), { signal: AbortSignal.any([controller.signal, signal ?? controller.signal]) }).catch(() => {});
       return { unregister: () => controller.abort() };
     },
     /** @param {string | Tool} tool */
@@ -155,7 +182,7 @@ function shimNavigator(context) {
   provide(navigator, older);
   context.registerTool = async (tool, options) => {
     older.unregisterTool(tool);
-    await register(adapt(tool), options);
+    await register(adapt(tool, native), options);
   };
 }
 
@@ -179,15 +206,17 @@ function watchTimers(tell) {
 
 /**
  * @param {string} binding The global through which Sandmesh listens. What Sandmesh calls goes under the symbol of that name.
- * @param {boolean} native Whether Sandmesh can reach the browser's own implementation.
+ * @param {boolean} reachable Whether Sandmesh can reach the browser's own implementation.
  */
 // oxlint-disable-next-line no-unused-vars -- Sandmesh appends the call.
-function install(binding, native) {
+function install(binding, reachable) {
   const send = Reflect.get(window, binding);
   const tell = (/** @type {object} */ message) => send(JSON.stringify(message));
-  const shim = native && "modelContext" in document ? {} : shimDocument(tell);
+  const native = reachable && "modelContext" in document;
+  const shim = native ? {} : shimDocument(tell);
   const context = /** @type {ModelContext} */ (Reflect.get(document, "modelContext"));
-  shimNavigator(context);
+  shimNavigator(context, native);
+  if (native) protectFormResults();
   if (window === top) watchTimers(tell);
   for (const target of [window, context]) {
     target.addEventListener("toolactivated", (event) => tell({ activated: Reflect.get(event, "toolName") }));
