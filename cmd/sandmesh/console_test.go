@@ -17,8 +17,9 @@ import (
 const consoleMarkup = `<img src=x onerror="alert(1)"><b>bold</b>`
 
 func TestConsoleInABrowser(t *testing.T) {
+	t.Parallel()
 	// Each server gets a store of its own, since the views list all that is in it.
-	t.Setenv("SANDMESH_DATA_DIR", t.TempDir())
+	ownStore := func() string { return "SANDMESH_DATA_DIR=" + t.TempDir() }
 	echo := encode(object{
 		"name": "echo", "description": "Repeats its arguments. " + consoleMarkup,
 		"inputSchema": object{"type": "object", "properties": object{"text": object{"type": "string"}}, "required": []string{"text"}},
@@ -28,7 +29,7 @@ func TestConsoleInABrowser(t *testing.T) {
 	manual := object{"name": "manual", "transport": "folder", "path": filepath.Join(testenv.Root(), "docs")}
 	local := serve(t, configFile(t, object{
 		"backends": []object{mock, everything, manual, {"name": "broken", "command": "no-such-program"}},
-	}))
+	}), ownStore())
 
 	// The hosted server lies behind a proxy, under a path.
 	provider := testenv.StartOIDC(t, testenv.OIDCOptions{})
@@ -46,7 +47,6 @@ func TestConsoleInABrowser(t *testing.T) {
 	key := func(user string) object {
 		return object{"user": user, "sha256": fmt.Sprintf("%x", sha256.Sum256([]byte("key-of-the-"+user))), "roles": []string{user}}
 	}
-	t.Setenv("SANDMESH_DATA_DIR", t.TempDir())
 	hosted := serve(t, configFile(t, object{
 		"public_url": public,
 		"backends": []object{mock,
@@ -61,7 +61,7 @@ func TestConsoleInABrowser(t *testing.T) {
 			"editor": object{"allow": []string{"*"}, "approve": []string{"desk/echo"}, "separate_approver": true},
 			"lead":   object{"allow": []string{"*"}, "approve": []string{"desk/echo"}, "approver": true, "auditor": true},
 		},
-	}))
+	}), ownStore())
 	target, _ := url.Parse(hosted.url)
 	routes := http.NewServeMux()
 	proxy := http.StripPrefix("/mesh", httputil.NewSingleHostReverseProxy(target))
@@ -74,6 +74,10 @@ func TestConsoleInABrowser(t *testing.T) {
 	front.Config.Handler = routes
 	front.Start()
 
+	// The console does not wait long for the provider.
+	mockmcp.Eventually(t, "the provider to be known", func() bool {
+		return hosted.request("GET /console/config.json", "").Get("oidc.token_endpoint").Str != ""
+	})
 	wantContains(t, hosted.request("GET /", "").header.Get("Content-Security-Policy"),
 		"default-src 'none'; script-src 'self';", "connect-src 'self' "+provider.Issuer+";", "frame-ancestors 'none'", "require-trusted-types-for 'script'")
 	inBrowser(t, "console.mjs", object{"local": local.url, "hosted": public, "markup": consoleMarkup})

@@ -96,6 +96,7 @@ test("a run shows its result, calls and faults, and can be found again", async (
     return [own, area.previousSibling.offsetHeight];
   });
   assert.ok(Math.abs(heights[0] - heights[1]) < 10, `the text and its coloured copy wrap alike: ${heights}`);
+  const answered = page.waitForResponse("**/execute");
   await run(page, `// Calls overlap. A model sees only the result.
 const topics = ["fuel", "approvals", "roles"];
 const [pages] = await Promise.all([
@@ -115,9 +116,14 @@ console.log(sum);
 return { read: pages.flatMap(p => p.hits).length, sum };
 `);
   await inspect(page, "run");
-  const [first, second, last] = await Promise.all([3, 4, 5].map((at) => page.locator(".timeline .bar").nth(at).boundingBox()));
-  assert.ok(first.x < second.x + second.width && second.x < first.x + first.width, "two calls overlap");
-  assert.ok(last.x > first.x + first.width - 5, "the last call follows them");
+  const { calls, usage } = await (await answered).json();
+  const span = Math.max(usage.duration_ms, ...calls.map((call) => (call.start_ms ?? 0) + call.duration_ms));
+  const bars = await page.locator(".timeline .bar").evaluateAll((all) => all.map((bar) => [bar.offsetLeft, bar.offsetWidth, bar.offsetParent.offsetWidth]));
+  assert.equal(bars.length, 6);
+  for (const [at, [left, width, track]] of bars.entries()) {
+    const { start_ms = 0, duration_ms } = calls[at];
+    assert.ok(Math.abs(left - (track * start_ms) / span) < 5 && Math.abs(width - (track * duration_ms) / span) < 5, `bar ${at} lies where its call did`);
+  }
   assert.equal(await page.getByRole("meter", { name: "Memory" }).getAttribute("aria-valuemax"), String(128 << 20));
 
   await page.getByText("Input", { exact: true }).click();
@@ -140,6 +146,8 @@ return { read: pages.flatMap(p => p.hits).length, sum };
   await page.keyboard.press("Tab");
   assert.notEqual(await page.evaluate(() => document.activeElement.ariaLabel), "Script");
 
+  // The trail is written in the background.
+  while (!(await (await fetch(`${local}/runs`)).text()).includes("unknown_tool")) await page.waitForTimeout(100);
   await goTo(page, "Runs");
   await see(page, "unknown_tool");
   await inspect(page, "runs");
@@ -239,25 +247,24 @@ test("the provider signs a user in, and renews the token until it cannot", async
 
   await signIn();
   await logIn(page, "employee");
-  await editor(page).fill("// kept");
+  await editor(page).fill("1 // kept");
   assert.equal(page.url(), `${hosted}/#/run`);
   assert.equal(await page.locator(".who strong").textContent(), "employee");
   assert.deepEqual(errors, []);
 
-  const spoil = (changes) => page.evaluate((fields) => {
+  // It is one step, since the console's own polling would otherwise come between.
+  const runWithTokens = (changes) => page.getByRole("button", { name: "Run", exact: true }).evaluate((start, fields) => {
     const key = Object.keys(sessionStorage).find((name) => name.endsWith(":tokens"));
     sessionStorage.setItem(key, JSON.stringify({ ...JSON.parse(sessionStorage.getItem(key)), ...fields }));
+    start.click();
   }, changes);
-  await spoil({ access: "expired" });
-  await goTo(page, "Search");
-  await see(page, "desk_echo");
+  await runWithTokens({ access: "expired" });
+  await page.getByText("Run ended: ok").waitFor({ state: "attached" });
 
-  await goTo(page, "Run");
-  await spoil({ access: "expired", refresh: "revoked" });
-  await page.keyboard.press("ControlOrMeta+Enter");
+  await runWithTokens({ access: "expired", refresh: "revoked" });
   await see(page, "Your session has ended");
   await signIn();
-  assert.equal(await editor(page).inputValue(), "// kept");
+  assert.equal(await editor(page).inputValue(), "1 // kept");
 
   await press(page, "Sign out");
   await press(page, "Sign out there too");

@@ -59,6 +59,6 @@ test("without the API the script does nothing", async (t) => {
   page.on("console", (message) => errors.push(message.text()));
   await page.goto(settings.site, { waitUntil: "networkidle" });
   assert.equal(await page.evaluate(() => "modelContext" in document), false);
-  assert.equal(await page.locator("#plans article").count(), 3);
+  await page.locator("#plans article").nth(2).waitFor();
   assert.deepEqual([requests, errors], [[script], []]);
 });
