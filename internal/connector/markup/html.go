@@ -30,6 +30,13 @@ func isCode(name string) bool {
 	return name == "code" || name == "kbd" || name == "samp" || name == "tt"
 }
 
+func headingMark(t tag) string {
+	if len(t.name) != 2 || t.name[0] != 'h' || t.name[1] < '1' || t.name[1] > '6' {
+		return ""
+	}
+	return strings.Repeat("#", int(t.name[1]-'0')) + " "
+}
+
 type converter struct {
 	*tags
 	title, author string
@@ -45,8 +52,7 @@ type converter struct {
 	quotes int
 	// link is what ends the open link.
 	link string
-	// cells counts those of the open table row, and rows those of its table.
-	cells, rows int
+	grid
 
 	// sample is the open code element, if any.
 	sample struct {
@@ -76,6 +82,7 @@ func convert(text string) *converter {
 		if i = t.start + 1; c.judge(t) == markup {
 			c.write(unescape(text[written:t.start]))
 			i = c.element(t)
+			c.noteRemoved(t)
 			written = i
 		}
 	}
@@ -98,8 +105,13 @@ func (c *converter) body() string { return string(c.out) }
 func (c *converter) element(t tag) int {
 	switch {
 	case strings.HasPrefix(c.text[t.start:], cdataStart):
+		// Confluence keeps its code samples so.
+		if c.sample.name == "" && strings.HasSuffix(c.text[:t.start], "<ac:plain-text-body>") {
+			c.sample.name, c.sample.language = "pre", ""
+			defer c.endSample()
+		}
 		c.write(c.text[t.start+len(cdataStart) : t.end-len(cdataEnd)])
-	case !t.closing && (unseen[t.name] || t.name == "title"):
+	case !t.closing && (unseen[t.name] || t.name == "title" || t.name == "xml"):
 		return c.skip(t)
 	case c.sample.name == "":
 		c.inline(t)
@@ -132,6 +144,7 @@ func (c *converter) skip(t tag) int {
 }
 
 func (c *converter) inline(t tag) {
+	defer c.write(c.standIn(t))
 	switch {
 	case t.name == "a":
 		c.endLink()
@@ -169,19 +182,8 @@ func (c *converter) readLanguage(t tag) {
 }
 
 func (c *converter) structure(t tag) {
-	switch t.name {
-	case "td", "th":
-		if !t.closing {
-			c.space, c.marks = true, ""
-			c.write("| ")
-			c.cells++
-		}
+	if c.tablePart(t) {
 		return
-	case "tr":
-		c.endRow()
-	case "table":
-		c.endRow()
-		c.rows = 0
 	}
 	gap := gaps[t.name]
 	if c.cells > 0 {
@@ -199,10 +201,10 @@ func (c *converter) structure(t tag) {
 		c.list(t)
 	case t.name == "li":
 		c.item(t)
-	case len(t.name) == 2 && t.name[0] == 'h' && t.name[1] >= '1' && t.name[1] <= '6':
+	case headingMark(t) != "":
 		c.endLink()
 		if c.marks = ""; !t.closing {
-			c.marks = strings.Repeat("#", int(t.name[1]-'0')) + " "
+			c.marks = headingMark(t)
 		}
 	}
 	if len(c.lists) > 0 {
@@ -236,18 +238,6 @@ func (c *converter) item(t tag) {
 	c.marks = strings.Repeat("   ", min(max(0, last), maxIndent)) + marker
 }
 
-func (c *converter) endRow() {
-	if c.cells == 0 {
-		return
-	}
-	c.endLink()
-	c.out = append(c.out, " |"...)
-	if c.rows++; c.rows == 1 {
-		c.out = append(c.out, "\n"+strings.Repeat("| --- ", c.cells)+"|"...)
-	}
-	c.cells = 0
-}
-
 // write adds text, in which each run of white space counts as one space.
 func (c *converter) write(text string) {
 	if c.sample.name != "" {
@@ -263,7 +253,7 @@ func (c *converter) write(text string) {
 			c.space, text = true, text[1:]
 			continue
 		}
-		c.word(text[:length])
+		c.word(c.inCell(text[:length]))
 		text = text[length:]
 	}
 }
@@ -299,7 +289,7 @@ func (c *converter) endSample() {
 		ticks, pad := strings.Repeat("`", longest+1), strings.Repeat(" ", min(longest, 1))
 		// The backticks of two samples in a row would run together.
 		c.space = c.space || isSpace(code[0]) || bytes.HasSuffix(c.out, []byte("`"))
-		c.word(ticks + pad + strings.TrimSpace(code) + pad + ticks)
+		c.word(ticks + pad + c.inCell(strings.TrimSpace(code)) + pad + ticks)
 		c.space = isSpace(code[len(code)-1])
 		return
 	}

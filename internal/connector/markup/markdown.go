@@ -26,6 +26,9 @@ func FromMarkdown(text string) Text {
 	return Text(defuse(string(s.out), false))
 }
 
+// Literal is for a format that holds HTML only as code, and marks code otherwise than Markdown does. It removes no tag.
+func Literal(text string) Text { return Text(defuse(printable(text), false)) }
+
 func proseTags(text string) *tags {
 	ts := newTags(text)
 	if strings.Contains(text, "</") {
@@ -113,7 +116,7 @@ func (s *stripper) visit(p place) int {
 	switch {
 	case s.judge(t) != markup:
 		return p.at + 1
-	case p.escaped && !t.closing, t.end > p.blockEnd && t.name != "!" && !elements[t.name]:
+	case p.escaped && !t.closing, s.mentioned(t), t.end > p.blockEnd && t.name != "!" && !elements[t.name]:
 		return s.escape(p)
 	case strings.HasPrefix(s.text[p.at:], cdataStart):
 		return s.replace(p.at, t.end, s.text[p.at+len(cdataStart):t.end-len(cdataEnd)])
@@ -130,7 +133,7 @@ func (s *stripper) visit(p place) int {
 
 // decode spells out the entities of a text that has HTML in it, unless they stand for Markdown's own marks.
 func (s *stripper) decode(p place) int {
-	if len(s.closed) == 0 || p.escaped {
+	if len(s.closed)+len(s.opened) == 0 || p.escaped {
 		return p.at + 1
 	}
 	written := entityAt(s.text, p.at)
@@ -157,7 +160,7 @@ func (s *stripper) dropElement(p place, t tag) int {
 
 func (s *stripper) convertCode(t tag, end int) int {
 	code := convert(s.text[t.start:end]).body()
-	if t.name != "pre" {
+	if t.name != "pre" && !strings.Contains(code, "\n") {
 		return s.replace(t.start, end, code)
 	}
 	s.copyTo(t.start)
@@ -198,9 +201,13 @@ func (s *stripper) dropTag(t tag) int {
 		s.breakLine(gaps[t.name])
 		if t.name == "li" && !t.closing {
 			s.out = append(s.out, "- "...)
+		} else if !t.closing {
+			s.out = append(s.out, headingMark(t)...)
 		}
 		s.copied = len(s.text) - len(rest)
 	}
+	s.out = append(s.out, s.standIn(t)...)
+	s.noteRemoved(t)
 	if endsLine {
 		s.dropEmptyLine(rest)
 	}

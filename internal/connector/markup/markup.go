@@ -16,8 +16,8 @@ import (
 type Text string
 
 var (
-	wholePage    = regexp.MustCompile(`(?i)\A\s*<(?:\?xml|!doctype|html|head|body)\b`)
-	markdownLine = regexp.MustCompile("\n(?:```|~~~|\n#{1,6} )")
+	wholePage    = regexp.MustCompile(`(?i)\A(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body)\b`)
+	markdownLine = regexp.MustCompile("\n(?:```|~~~|\n(?:#{1,6}|[-*]) )")
 	headingMarks = regexp.MustCompile(`\A#{1,6} `)
 	colourCode   = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
 	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\f", "\n", "\v", "\n")
@@ -33,10 +33,10 @@ func Clean(text string) Text {
 
 // Label is [Clean] for a title or a message, which is no heading even if its HTML is one.
 func Label(text string) Text {
-	if !looksLikeHTML(text) {
+	if !strings.HasPrefix(strings.TrimSpace(text), "<") {
 		return FromMarkdown(text)
 	}
-	return Text(headingMarks.ReplaceAllString(string(FromHTML(text).Text), ""))
+	return Text(headingMarks.ReplaceAllString(string(Clean(text)), ""))
 }
 
 // looksLikeHTML decides only whether line breaks in the source count. Tags go either way.
@@ -45,14 +45,17 @@ func looksLikeHTML(text string) bool {
 	if !strings.HasPrefix(text, "<") {
 		return false
 	}
-	if wholePage.MatchString(text[:min(len(text), 64)]) {
+	if wholePage.MatchString(text[:min(len(text), 256)]) {
 		return true
 	}
 	first := newTags(text).at(0)
-	if gaps[first.name] == 0 || !strings.HasSuffix(text, ">") {
+	isBlock := gaps[first.name] > 0 || first.name == "meta" || first.name == "style" || strings.HasPrefix(first.name, "ac:")
+	if !isBlock || !strings.HasSuffix(text, ">") {
 		return false
 	}
-	return strings.Contains(text, "</pre>") || !strings.Contains(text, "`") && !markdownLine.MatchString(text)
+	// A script has backticks of its own.
+	hasCodeSpan := strings.Contains(text, "`") && (!strings.Contains(text, "</script>") || strings.Contains(text, "`<script"))
+	return strings.Contains(text, "</pre>") || !hasCodeSpan && !markdownLine.MatchString(text)
 }
 
 // printable leaves valid UTF-8 with LF line ends and without control characters.

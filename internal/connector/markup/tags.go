@@ -25,13 +25,16 @@ var (
 	// Elements are never anything but HTML. Words are elements too, but may be placeholders such as <input>.
 	elements = setOf(`a b i p q s u br hr h1 h2 h3 h4 h5 h6 div span em strong img ul ol li dl dt dd table thead tbody tfoot tr td th
 		col colgroup pre code tt kbd samp sub sup del ins big small font center blockquote abbr cite wbr nobr html head body
-		script style iframe noscript noembed noframes svg math embed applet frameset marquee blink textarea plaintext xmp button`)
+		script style iframe noscript noembed noframes svg math embed applet frameset marquee blink textarea plaintext xmp button
+		strike acronym bdi bdo dfn ruby rt rp hgroup datalist`)
 	words = setOf(`address area article aside audio base basefont canvas caption data details dialog dir fieldset figcaption figure footer
 		form frame header input label legend link main map mark menu menuitem meta nav object optgroup option output param picture
-		search section select source summary template time title track var video`)
+		meter progress slot search section select source summary template time title track var video`)
 	// endless elements are usual without an end tag.
 	endless = setOf("br hr wbr p li dt dd tr td th")
 
+	declaration  = regexp.MustCompile(`(?i)^<(?:!--|!\[|!doctype|\?xml)`)
+	handler      = regexp.MustCompile(`(?i)[\s/]on[a-z]+\s*=`)
 	addressStart = regexp.MustCompile(`^<(?:[A-Za-z][A-Za-z0-9+.-]+://|(?i:mailto|tel|urn):)`)
 )
 
@@ -71,6 +74,8 @@ type tags struct {
 	isHTML bool
 	// closed holds the last offset of each end tag, by its spelling.
 	closed map[string]int
+	// opened holds the names of the start tags that have been removed.
+	opened map[string]bool
 	// found remembers where each terminator comes next, so that no stretch is searched twice.
 	found map[string]int
 	// patience is what may still be spent on reading tags. Only tags within tags' quotes can use it up.
@@ -78,7 +83,7 @@ type tags struct {
 }
 
 func newTags(text string) *tags {
-	return &tags{text: text, closed: map[string]int{}, found: map[string]int{}, patience: 4*len(text) + 1024}
+	return &tags{text: text, closed: map[string]int{}, opened: map[string]bool{}, found: map[string]int{}, patience: 4*len(text) + 1024}
 }
 
 func (ts *tags) noteEndTag(i int) {
@@ -87,8 +92,15 @@ func (ts *tags) noteEndTag(i int) {
 	}
 }
 
+func (ts *tags) noteRemoved(t tag) {
+	if !t.closing {
+		ts.opened[t.name] = true
+	}
+}
+
+func isDigit(c byte) bool  { return c >= '0' && c <= '9' }
 func isLetter(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' }
-func isWordy(c byte) bool  { return isLetter(c) || c >= '0' && c <= '9' || c == '_' }
+func isWordy(c byte) bool  { return isLetter(c) || isDigit(c) || c == '_' }
 func isSpace(c byte) bool  { return c == ' ' || c == '\n' || c == '\t' }
 
 func nameAt(text string, start int) string {
@@ -210,6 +222,11 @@ func (ts *tags) judge(t tag) verdict {
 		return doubtful
 	case t.end == 0:
 		return wording
+	case !ts.isHTML && ts.isForeign(t):
+		if t.name == "!" || t.valued {
+			return doubtful
+		}
+		return wording
 	case t.name == "!" || t.closing || closed || t.bare && t.selfClosing:
 		return markup
 	case t.valuedFirst && (element || words[t.name] || !isWordy(ts.before(t)) || strings.ContainsAny(ts.text[t.start:t.end], `"'`)):
@@ -231,6 +248,14 @@ func (ts *tags) judge(t tag) verdict {
 		return markup
 	}
 	return wording
+}
+
+// isForeign holds for what HTML does not have: the <version> of an XML sample, <User id=5>, <?php and Slack's <!here>.
+func (ts *tags) isForeign(t tag) bool {
+	if t.name == "!" {
+		return !declaration.MatchString(ts.text[t.start:min(t.end, t.start+16)])
+	}
+	return !elements[t.name] && !words[t.name] && !strings.ContainsAny(t.name, ":-") && (!t.valued || !handler.MatchString(ts.text[t.start:t.end]))
 }
 
 // standsAsWord holds for "the <script> element" and "SELECT * FROM <table>".

@@ -1,0 +1,101 @@
+package markup
+
+import (
+	"strconv"
+	"strings"
+)
+
+// maxSpan is the number of columns in which merged cells are made up for. It bounds the output's growth.
+const maxSpan = 12
+
+// grid is the state of the innermost table.
+type grid struct {
+	// depth counts the open tables. layout says that this one only places blocks, as in mail, and holds no data.
+	depth  int
+	layout bool
+	// cells counts those of the open row, and owed the further columns that its last cell covers.
+	cells, owed, rows int
+	// covered holds, for each column, the first row that no cell from above reaches.
+	covered [maxSpan]int
+}
+
+// tablePart reports whether it has dealt with the tag.
+func (c *converter) tablePart(t tag) bool {
+	switch t.name {
+	case "table":
+		c.endRow()
+		if t.closing {
+			c.grid = grid{depth: max(0, c.depth-1), layout: c.depth > 1}
+		} else {
+			c.grid = grid{depth: c.depth + 1, layout: c.isLayout(t)}
+		}
+	case "tr":
+		c.endRow()
+	case "td", "th":
+		if c.layout {
+			c.breaks = max(c.breaks, 1)
+		} else if !t.closing {
+			c.cell(t)
+		}
+		return true
+	}
+	return false
+}
+
+func (c *converter) isLayout(table tag) bool {
+	end := c.find("</table", table.end)
+	for _, inner := range []string{"<table", "<pre", "<h1", "<h2"} {
+		if i := c.find(inner, table.end); i >= 0 && i < end {
+			return true
+		}
+	}
+	return c.attribute(table, "role") == "presentation"
+}
+
+// cell puts empty cells where merged ones lie, so that each value stays under its heading.
+func (c *converter) cell(t tag) {
+	c.fillColumns()
+	span := func(name string) int {
+		n, _ := strconv.Atoi(c.attribute(t, name))
+		return min(max(1, n), 1<<20)
+	}
+	c.owed = min(span("colspan"), max(1, maxSpan-c.cells)) - 1
+	for column := c.cells; column <= c.cells+c.owed && column < maxSpan; column++ {
+		c.covered[column] = c.rows + span("rowspan")
+	}
+	c.startCell()
+}
+
+func (c *converter) fillColumns() {
+	for ; c.owed > 0 || c.cells < maxSpan && c.covered[c.cells] > c.rows; c.owed = max(0, c.owed-1) {
+		c.startCell()
+	}
+}
+
+func (c *converter) startCell() {
+	c.marks, c.space = "", true
+	c.word("|")
+	c.space = true
+	c.cells++
+}
+
+func (c *converter) endRow() {
+	if c.cells == 0 {
+		return
+	}
+	c.endLink()
+	c.fillColumns()
+	c.out = append(c.out, " |"...)
+	if c.rows++; c.rows == 1 {
+		c.out = append(c.out, "\n"+strings.Repeat("| --- ", c.cells)+"|"...)
+	}
+	c.cells = 0
+}
+
+// inCell keeps a bar in the text from starting a cell.
+func (c *converter) inCell(text string) string {
+	if c.cells == 0 {
+		return text
+	}
+	return strings.ReplaceAll(text, "|", `\|`)
+}
