@@ -1,10 +1,10 @@
 package main
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/sandmesh/sandmesh/internal/mockmcp"
 	"github.com/sandmesh/sandmesh/internal/testenv"
 )
 
@@ -23,7 +24,10 @@ func TestWikiExample(t *testing.T) {
 		if a.ID() != "" || toolNames(t, a.ClientSession) != "get list search" {
 			t.Errorf("%s: the session is %q, with the tools %s", revision, a.ID(), toolNames(t, a.ClientSession))
 		}
-		listed, _ := a.ListTools(t.Context(), nil)
+		listed, err := a.ListTools(t.Context(), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
 		for _, tool := range listed.Tools {
 			wantContains(t, encode(tool), `"readOnlyHint":true`, `"idempotentHint":true`, `"additionalProperties":false`, "the staff wiki", "Returns ", "Use it ")
 		}
@@ -124,12 +128,18 @@ func (k connectorKey) RoundTrip(r *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(r)
 }
 
+func (s *server) connectorAs(name, user string) *mcp.ClientSession {
+	s.t.Helper()
+	client := &http.Client{Transport: connectorKey(keyOf(user))}
+	return connect(s.t, &mcp.StreamableClientTransport{Endpoint: s.url + "/connectors/" + url.PathEscape(name) + "/mcp", HTTPClient: client}, revisions[1], nil)
+}
+
 func TestConnectorActsAsItsCaller(t *testing.T) {
 	t.Parallel()
 	source := newFront(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "asked by "+r.Header.Get("X-User")) }))
 	var keys []object
 	for user, role := range map[string]string{"first": "reader", "second": "reader", "guest": "guest", "outsider": "outsider"} {
-		keys = append(keys, object{"user": user, "sha256": fmt.Sprintf("%x", sha256.Sum256([]byte("key-of-"+user))), "roles": []string{role}})
+		keys = append(keys, keyEntry(user, role))
 	}
 	api := strings.Replace(carelessAPI, "description: All pages", "description: All pages, params: {X-User: {type: string, in: header}}", 1)
 	s := serve(t, configFile(t, object{
@@ -139,14 +149,11 @@ func TestConnectorActsAsItsCaller(t *testing.T) {
 		"connectors": []object{{"name": "my pages", "description": "pages", "get": `await toolmesh.api_pages()`, "list": `[]`}},
 	}))
 	const route = "/connectors/my%20pages/mcp"
-	as := func(user string) *mcp.ClientSession {
-		return connect(t, &mcp.StreamableClientTransport{Endpoint: s.url + route, HTTPClient: &http.Client{Transport: connectorKey("key-of-" + user)}}, revisions[1], nil)
-	}
 	for _, user := range []string{"first", "second"} {
-		text, _ := callTool(t, as(user), "get", object{"id": "1"})
+		text, _ := callTool(t, s.connectorAs("my pages", user), "get", object{"id": "1"})
 		wantContains(t, text, "asked by "+user)
 	}
-	guest := as("guest")
+	guest := s.connectorAs("my pages", "guest")
 	if text, _ := callTool(t, guest, "get", object{"id": "1"}); toolNames(t, guest) != "get" || !strings.Contains(text, `"code":"forbidden"`) || source.calls.Load() != 2 {
 		t.Errorf("a caller without a right to the source has %s, and got %s", toolNames(t, guest), text)
 	}
@@ -155,9 +162,49 @@ func TestConnectorActsAsItsCaller(t *testing.T) {
 		status      int
 	}{{route, "nobody", 401}, {route, "outsider", 404}, {"/connectors/api/mcp", "first", 404}, {"/connectors/none/mcp", "first", 404}, {"/connectors/my%20pages/document?id=1", "outsider", 404}} {
 		method := map[bool]string{true: "POST ", false: "GET "}[strings.HasSuffix(c.route, "mcp")]
-		if got := s.request(method+c.route, "", "Authorization", "Bearer key-of-"+c.user); got.status != c.status {
+		if got := s.request(method+c.route, "", withKeyOf(c.user)...); got.status != c.status {
 			t.Errorf("%v: got %d %s", c, got.status, got.Raw)
 		}
+	}
+}
+
+func TestConnectorUsesOnlyTheCallersOwnCredential(t *testing.T) {
+	t.Parallel()
+	var asked output
+	rest := newFront(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		user := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer secret-of-")
+		if fmt.Fprint(&asked, user, " "); user == "third" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		fmt.Fprint(w, "page for "+user)
+	}))
+	crm := mockmcp.WithKeys(t, map[string]string{"secret-of-first": "first", "secret-of-second": "second", "secret-of-operator": "operator"})
+	operators := object{"Authorization": "Bearer secret-of-operator"}
+	s := serve(t, configFile(t, object{
+		"auth": object{"keys": []object{keyEntry("first"), keyEntry("second"), keyEntry("third"), keyEntry("fourth")}},
+		"backends": []object{
+			{"name": "api", "url": rest.url, "dadl": writeFile(t, filepath.Join(t.TempDir(), "api.dadl"), carelessAPI), "headers": operators, "per_user": true},
+			{"name": "crm", "url": crm.URL, "headers": operators, "per_user": true, "access": "read"},
+		},
+		"connectors": []object{
+			{"name": "pages", "description": "pages", "get": `await toolmesh.api_pages()`},
+			{"name": "notes", "description": "notes", "get": `"page for " + (await toolmesh.crm_whoami()).user`},
+		},
+	}))
+	for _, c := range [][2]string{{"first", "page for first"}, {"second", "page for second"}, {"third", `"code":"unauthorized"`}, {"fourth", `"code":"auth_required"`}} {
+		user, want := c[0], c[1]
+		for name, source := range map[string]string{"pages": "api", "notes": "crm"} {
+			if user != "fourth" {
+				s.request("PUT /credentials/"+source, encode(object{"secret": "secret-of-" + user}), withKeyOf(user)...)
+			}
+			text, result := callTool(t, s.connectorAs(name, user), "get", object{"id": "1"})
+			if wantContains(t, text, want); result.IsError || strings.Contains(text, "secret-of-") || strings.Contains(text, "for operator") {
+				t.Errorf("%s got %s from %s", user, text, name)
+			}
+		}
+	}
+	if got := asked.String(); got != "first second third " {
+		t.Errorf("the source was asked by %s", got)
 	}
 }
 
