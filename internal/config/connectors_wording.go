@@ -19,6 +19,7 @@ var ConnectorMessages = map[string]string{
 	"timeout":      "There was no answer from {scope} within {timeout}. Try again later, or ask for less.",
 	"stale_cursor": "The cursor is not from this request, or the content of {scope} has changed since. Start again without a cursor.",
 	"left_out":     "Items left out because they lack an id or a link, or do not fit: {count}.",
+	"indexing":     "The index of {scope} is still being built, so hits may be missing. Search again in a few seconds. Documents not yet read: {count}.",
 	"incomplete":   "The source cut its answer short, so items may be missing.",
 }
 

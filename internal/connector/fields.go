@@ -129,7 +129,7 @@ func timeOf(value gjson.Result) time.Time {
 // returnedFailure reads {code, message} or {error}, with which a mapping refuses a request itself.
 func returnedFailure(value json.RawMessage) *backend.Error {
 	f := fieldsOf(gjson.ParseBytes(value))
-	if f.first("id", "title", "content").Exists() || f["hits"].Get("0").Exists() {
+	if f.first("id", "title", "content", "text", "body", "html").Exists() || f["hits"].Get("0").Exists() {
 		return nil
 	}
 	if inner := f.first("error"); inner.IsObject() {

@@ -155,6 +155,11 @@ func (r Request) StaleCursor() backend.Result {
 	return r.Refuse(backend.CodeInvalidInput, r.say("stale_cursor"))
 }
 
+// Indexing is the note for a search that could not look at every document yet.
+func (r Request) Indexing(unread int) string {
+	return r.say("indexing", "{count}", strconv.Itoa(unread))
+}
+
 // Excerpt returns the part of text from shortly before offset, starting with a line or, in a long line, a word.
 func Excerpt(text markup.Text, offset int) markup.Text {
 	start := markup.RuneStart(string(text), max(0, offset-ExcerptBytes/4))

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -44,14 +45,17 @@ func (f *folder) link(path string) string {
 }
 
 func (v visit) search(ctx context.Context) (backend.Result, error) {
+	// Indexing stops early enough to answer from what there is.
+	deadline, _ := ctx.Deadline()
+	patience, cancel := context.WithTimeout(ctx, time.Until(deadline)*3/4)
+	defer cancel()
 	if err := v.indexing.take(ctx); err != nil {
 		return backend.Result{}, err
 	}
 	ranked, err := func() (ranking, error) {
 		defer v.indexing.release()
-		if err := v.index.update(ctx, v.found, v.read); err != nil {
-			return ranking{}, err
-		}
+		v.index.plan(v.found)
+		v.index.work(patience, v.read)
 		return v.index.rank(ctx, v.request.Query)
 	}()
 	if err != nil {
@@ -73,6 +77,9 @@ func (v visit) search(ctx context.Context) (backend.Result, error) {
 		}
 	}
 	notes := v.gaps(ranked.skipped)
+	if ranked.unread > 0 {
+		notes = append(notes, v.request.Indexing(ranked.unread))
+	}
 	if ranked.full {
 		notes = append(notes, "The folder has too many different words, so some cannot be found; the operator can split it into several backends.")
 	}

@@ -11,8 +11,9 @@ import (
 )
 
 var (
-	frontMatter   = regexp.MustCompile(`\A\s*---[ \t]*\n\s*((?:[\w-]+:.*\n)(?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|\z)`)
-	frontField    = regexp.MustCompile(`(?mi)^(title|author):[ \t]*(?:"(.*)"|'(.*)'|([^>|\[{\s].*?))[ \t]*$`)
+	// frontMatter is YAML or TOML.
+	frontMatter   = regexp.MustCompile(`\A\s*(?:---|\+\+\+)[ \t]*\n\s*((?:#.*\n)*(?:[\w-]+ *[:=].*\n)(?:.*\n)*?)(?:---|\.\.\.|\+\+\+)[ \t]*(?:\n|\z)`)
+	frontField    = regexp.MustCompile(`(?mi)^(title|author) *[:=][ \t]*(?:"(.*)"|'(.*)'|([^>|\[{\s].*?))[ \t]*$`)
 	markedHeading = regexp.MustCompile(`^ {0,3}#{1,6}[ \t\x{a0}]+(.*?)(?:[ \t]+#+)?\s*$`)
 	underline     = regexp.MustCompile(`^(?:={3,}|-{3,})\s*$`)
 	quoteEscapes  = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
@@ -36,10 +37,14 @@ func parseDocument(f file, data []byte) (document, error) {
 	if err != nil {
 		return d, err
 	}
-	if isHTML {
+	switch {
+	case isHTML:
 		page := markup.FromHTML(text)
 		d.title, d.author, d.text, d.body = page.Title, page.Author, page.Text, page.Text
-	} else {
+	case hasExtension(f.id, literalExtensions):
+		d.text = markup.Literal(text)
+		d.body = d.text
+	default:
 		d.text = markup.FromMarkdown(text)
 		d.readFrontMatter()
 	}
@@ -82,6 +87,9 @@ func findHeading(body string, markdown bool) (heading, rest string) {
 		length := len(line)
 		if match := markedHeading.FindStringSubmatch(line); markdown && match != nil {
 			heading = match[1]
+		} else if title, ok := strings.CutPrefix(line, "= "); ok && !markdown {
+			// AsciiDoc
+			heading = strings.TrimSpace(title)
 		} else if i+1 < len(lines) && underline.MatchString(lines[i+1]) {
 			heading, length = strings.TrimSpace(line), length+len(lines[i+1])
 		}

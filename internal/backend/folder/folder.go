@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
@@ -16,8 +17,10 @@ import (
 const (
 	// checkInterval is the time between looks at whether the folder is there.
 	checkInterval = 2 * time.Second
-	// defaultTimeout leaves the first search time to read a large folder.
+	// defaultTimeout lets an early search wait for most indexes.
 	defaultTimeout = 10 * time.Second
+	// indexingTurn is how long a search waits for indexing in the background to give way.
+	indexingTurn = 100 * time.Millisecond
 )
 
 type folder struct {
@@ -25,9 +28,9 @@ type folder struct {
 	contract *connector.Contract
 	bounds   bounds
 
-	// scanning guards known, the last scan. A scan is never changed.
+	// scanning is held to replace known, the last scan. A scan is never changed.
 	scanning lock
-	known    *scan
+	known    atomic.Pointer[scan]
 	indexing lock
 	index    searchIndex
 }
@@ -46,7 +49,7 @@ func (l lock) take(ctx context.Context) error {
 
 func (l lock) release() { <-l }
 
-// New returns the backend for a folder entry. It reads no document before the first call.
+// New returns the backend for a folder entry.
 func New(spec config.Backend, options ...connector.Option) backend.Backend {
 	subject := "a folder of pages and documents"
 	if spec.Path == "" {
@@ -63,14 +66,18 @@ func (f *folder) Run(ctx context.Context, report func(backend.Listing)) {
 	var last backend.Listing
 	for {
 		listing := backend.Listing{State: backend.Ready}
-		if src, err := openSource(f.spec.Path); err != nil {
+		src, err := openSource(f.spec.Path)
+		if err != nil {
 			listing.State, listing.Err = backend.Failed, err
-		} else {
-			src.close()
 		}
 		if listing.State != last.State || listing.Err != nil && listing.Err.Error() != last.Err.Error() {
 			listing.Tools, last = f.contract.Tools(), listing
 			report(listing)
+		}
+		// The manual is small, and most servers are never asked for it.
+		if err == nil && f.spec.Path != "" {
+			f.catchUp(ctx, src)
+			src.close()
 		}
 		select {
 		case <-ctx.Done():
@@ -96,7 +103,6 @@ func (f *folder) Call(ctx context.Context, call backend.Call) (backend.Result, e
 		return result, nil
 	case errors.Is(err, context.DeadlineExceeded):
 		_, failure = request.Fail(&backend.Error{Code: backend.CodeTimeout})
-		failure.Message += " (The folder is still being read; the next call goes on from there.)"
 	default:
 		failure = &backend.Error{Code: backend.CodeUnavailable, Message: "the folder of " + f.spec.Name + " cannot be read; tell the operator", Detail: err.Error()}
 	}
@@ -124,18 +130,44 @@ func (f *folder) answer(ctx context.Context, tool string, request connector.Requ
 	return v.list(ctx)
 }
 
-// scan looks at a small folder for every call, and at a large one once in a while.
+// scan looks at a small folder for every call, and at a large one once in a while. A slow one is left to Run.
 func (f *folder) scan(ctx context.Context, src *source) (*scan, error) {
+	if known := f.known.Load(); known != nil && known.slow() {
+		return known, nil
+	}
+	return f.renew(ctx, src)
+}
+
+func (f *folder) renew(ctx context.Context, src *source) (*scan, error) {
 	if err := f.scanning.take(ctx); err != nil {
 		return nil, err
 	}
 	defer f.scanning.release()
-	if f.known == nil || time.Since(f.known.ended) >= f.known.lifetime() {
+	if f.known.Load().expired() {
 		found, err := src.scan(ctx, f.bounds)
 		if err != nil {
 			return nil, err
 		}
-		f.known = found
+		f.known.Store(found)
 	}
-	return f.known, ctx.Err()
+	return f.known.Load(), ctx.Err()
+}
+
+// catchUp does what calls should not wait for: the first indexing, slow scans, and what a search had to leave.
+func (f *folder) catchUp(ctx context.Context, src *source) {
+	found := f.known.Load()
+	if found == nil || found.slow() {
+		// A call that meets the same fault reports it.
+		if found, _ = f.renew(ctx, src); found == nil {
+			return
+		}
+	}
+	v := visit{folder: f, src: src}
+	for more := true; more && f.indexing.take(ctx) == nil; f.indexing.release() {
+		turn, cancel := context.WithTimeout(ctx, indexingTurn)
+		f.index.plan(found)
+		f.index.work(turn, v.read)
+		cancel()
+		more = len(f.index.queue) > 0 && ctx.Err() == nil
+	}
 }

@@ -51,13 +51,8 @@ type fixture struct {
 	*folder
 }
 
-func start(t *testing.T, spec config.Backend) fixture {
-	f := fixture{t, New(spec).(*folder)}
-	var running sync.WaitGroup
-	running.Go(func() { f.folder.Run(t.Context(), func(backend.Listing) {}) })
-	t.Cleanup(running.Wait)
-	return f
-}
+// start leaves out Run, so that tests may look inside and change bounds.
+func start(t *testing.T, spec config.Backend) fixture { return fixture{t, New(spec).(*folder)} }
 
 func serve(t *testing.T, files map[string]string) fixture {
 	f := start(t, config.Backend{Name: "wiki", Path: t.TempDir()})
@@ -220,6 +215,7 @@ func TestTitlesAndLinks(t *testing.T) {
 	for text, want := range map[string]string{
 		"---\ntitle: \"From: front\"\n---\n# Heading": "From: front",
 		"---\ntags: [a]\n---\n\n## C# notes ##\n":     "C# notes",
+		"+++\ntitle = 'From TOML'\n+++\ntext":         "From TOML",
 		"Underlined\n====\ntext":                      "Underlined",
 		"```sh\n# comment\n```":                       "50% #1",
 	} {
@@ -235,6 +231,15 @@ func TestTitlesAndLinks(t *testing.T) {
 	f.must(os.Chtimes(f.write("by.md", "---\nauthor: Docs team\n---\n"), changed, changed))
 	a := f.call("get", args{"id": "by.md"})
 	f.equal([]string{a.Author, a.UpdatedAt}, []string{"Docs team", "2025-03-04T05:06:07Z"})
+}
+
+func TestOtherMarkupKeepsItsSamples(t *testing.T) {
+	f := serve(t, map[string]string{"a.rst": "Tags\n====\n\nSo::\n\n  <b>x</b>\n", "b.adoc": "= Tags\n\n----\n<b>x</b>\n----\n"})
+	for _, id := range []string{"a.rst", "b.adoc"} {
+		a := f.call("get", args{"id": id})
+		f.equal(a.Title, "Tags")
+		f.contains(a.Content, "&lt;b>x&lt;/b>")
+	}
 }
 
 func TestList(t *testing.T) {
@@ -312,6 +317,41 @@ func TestMissingFolderRecovers(t *testing.T) {
 		second := <-reports
 		f.equal([]any{second.State, len(second.Tools)}, []any{backend.Ready, 3})
 		f.equal(f.call("list", args{}).ids(), []string{"a.md"})
+	})
+}
+
+func TestIndexingNeedsNoCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := serve(t, map[string]string{"a.md": "apple"})
+		go f.folder.Run(t.Context(), func(backend.Listing) {})
+		synctest.Wait()
+		f.equal(len(f.index.exactly("apple")), 1)
+
+		// A call uses a slow scan however old it is, and Run renews it.
+		f.known.Load().took = time.Minute
+		f.write("b.md", "berry")
+		f.equal(f.found("berry"), []string(nil))
+		time.Sleep(11 * time.Minute)
+		synctest.Wait()
+		f.equal(len(f.index.exactly("berry")), 1)
+	})
+}
+
+func TestSearchAnswersFromAnUnfinishedIndex(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := serve(t, map[string]string{"a.md": "apple"})
+		f.found("apple")
+		f.write("b.md", "apple")
+		f.must(f.indexing.take(t.Context()))
+		time.AfterFunc(defaultTimeout-time.Second, f.indexing.release)
+		a := f.call("search", args{"query": "apple"})
+		f.equal(a.ids(), []string{"a.md"})
+		f.contains(a.Message, "still being built", "not yet read: 1.")
+
+		go f.folder.Run(t.Context(), func(backend.Listing) {})
+		synctest.Wait()
+		f.equal(len(f.index.entries), 2)
+		f.equal(f.call("search", args{"query": "apple"}).Message, "")
 	})
 }
 

@@ -2,8 +2,10 @@ package folder
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/maphash"
+	"io/fs"
 	"math"
 	"runtime"
 	"slices"
@@ -25,8 +27,9 @@ const (
 // searchIndex is an inverted index of folded words. Stems and compounds are resolved at query time over its
 // vocabulary, which a stock analyser cannot do without a dictionary.
 type searchIndex struct {
-	// of is the scan that the index is up to date with.
+	// of is the scan that the index is up to date with, but for the files in queue.
 	of      *scan
+	queue   []*entry
 	entries map[string]*entry
 	// numbered holds the entries that postings refer to. A replaced one leaves nil.
 	numbered []*entry
@@ -66,16 +69,19 @@ type posting struct {
 
 type counts struct{ inText, inTitle uint16 }
 
+// current is false after a failure to read, which can pass without a change to the file.
 func (e *entry) current(f file) bool {
-	return e.err == nil && e.path == f.path && e.size == f.size && e.modified.Equal(f.modified) && e.readAt.Sub(f.modified).Abs() > clockGrain
+	_, unread := errors.AsType[*fs.PathError](e.err)
+	return !unread && !errors.Is(e.err, fs.ErrNotExist) &&
+		e.path == f.path && e.size == f.size && e.modified.Equal(f.modified) && e.readAt.Sub(f.modified).Abs() > clockGrain
 }
 
 var digestSeed = maphash.MakeSeed()
 
-// update reads what changed. If ctx ends, what was done so far is kept for the next call.
-func (x *searchIndex) update(ctx context.Context, found *scan, read func(file) (document, error)) error {
+// plan drops the files that are gone, and queues those that are new or have changed, the new ones first.
+func (x *searchIndex) plan(found *scan) {
 	if found == x.of || x.of != nil && found.ended.Before(x.of.ended) {
-		return nil
+		return
 	}
 	if x.entries == nil {
 		x.entries, x.words = map[string]*entry{}, map[string]*word{}
@@ -85,37 +91,40 @@ func (x *searchIndex) update(ctx context.Context, found *scan, read func(file) (
 			x.remove(id)
 		}
 	}
-	changed := make(chan entry, len(found.files))
+	var added, changed []*entry
 	for _, f := range found.files {
 		if old := x.entries[f.id]; old == nil {
-			changed <- entry{file: f}
+			added = append(added, &entry{file: f})
 		} else if !old.current(f) {
-			changed <- entry{file: f, digest: old.digest}
+			changed = append(changed, &entry{file: f, digest: old.digest})
 		}
 	}
-	close(changed)
+	x.of, x.queue = found, append(added, changed...)
+}
 
+// work reads queued files until there are none, or ctx ends.
+func (x *searchIndex) work(ctx context.Context, read func(file) (document, error)) {
 	var mu sync.Mutex
 	var readers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), maxReaders, len(changed)) {
+	for range min(runtime.GOMAXPROCS(0), maxReaders, len(x.queue)) {
 		readers.Go(func() {
-			for e := range changed {
-				if ctx.Err() != nil {
-					return
-				}
+			mu.Lock()
+			defer mu.Unlock()
+			for len(x.queue) > 0 && ctx.Err() == nil {
+				e := x.queue[0]
+				x.queue = x.queue[1:]
+				mu.Unlock()
 				words := e.load(read)
 				mu.Lock()
-				x.put(&e, words)
-				mu.Unlock()
+				x.put(e, words)
 			}
 		})
 	}
 	readers.Wait()
-	x.compact()
-	if ctx.Err() == nil {
-		x.of = found
+	if len(x.queue) == 0 {
+		x.queue = nil
 	}
-	return ctx.Err()
+	x.compact()
 }
 
 // load counts a file's words. It returns nil if the file is unreadable, or still has the entry's digest.

@@ -30,6 +30,8 @@ type ranking struct {
 	files   []file
 	skipped map[string]error
 	full    bool
+	// unread counts the files that are still to be indexed.
+	unread int
 	// matches says for each word that matched which term it stands for.
 	matches map[string]match
 }
@@ -41,7 +43,7 @@ type match struct {
 
 // rank scores by BM25. The query is taken as words, never as syntax.
 func (x *searchIndex) rank(ctx context.Context, query string) (ranking, error) {
-	r := ranking{skipped: map[string]error{}, full: x.full, matches: map[string]match{}}
+	r := ranking{skipped: map[string]error{}, full: x.full, unread: len(x.queue), matches: map[string]match{}}
 	total := 0
 	for id, e := range x.entries {
 		if total += e.length; e.err != nil && !errors.Is(e.err, fs.ErrNotExist) {

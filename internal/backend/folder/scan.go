@@ -24,8 +24,10 @@ var (
 	defaultBounds = bounds{files: 50_000, entries: 200_000, fileBytes: 8 << 20, totalBytes: 256 << 20}
 
 	markdownExtensions = []string{".md", ".markdown", ".mdx"}
-	textExtensions     = []string{".txt", ".text", ".rst", ".adoc"}
-	htmlExtensions     = []string{".html", ".htm", ".xhtml"}
+	// In these, a tag belongs to a code sample.
+	literalExtensions = []string{".rst", ".adoc"}
+	textExtensions    = append([]string{".txt", ".text"}, literalExtensions...)
+	htmlExtensions    = []string{".html", ".htm", ".xhtml"}
 )
 
 // file is a document as a scan saw it.
@@ -45,16 +47,25 @@ type scan struct {
 	cutAt   string
 	entries int
 	ended   time.Time
+	took    time.Duration
 }
 
-// lifetime is how long the scan may be used again: not at all for a small folder, and a second for each 10,000 entries.
+// lifetime is how long the scan may be used again: for a small folder not at all, else a second for each 10,000 entries.
 func (s *scan) lifetime() time.Duration {
 	const small = 2000
-	if s.entries <= small {
+	switch {
+	case s.slow():
+		return 10 * s.took
+	case s.entries <= small:
 		return 0
 	}
 	return time.Duration(s.entries) * time.Second / 10_000
 }
+
+// slow says that no call should wait for such a scan, as on a network share.
+func (s *scan) slow() bool { return s.took > 3*time.Second }
+
+func (s *scan) expired() bool { return s == nil || time.Since(s.ended) >= s.lifetime() }
 
 func (s *scan) find(id string) (int, bool) {
 	return slices.BinarySearchFunc(s.files, id, func(f file, id string) int { return strings.Compare(f.id, id) })
@@ -62,7 +73,7 @@ func (s *scan) find(id string) (int, bool) {
 
 func (s *source) scan(ctx context.Context, limit bounds) (*scan, error) {
 	found := &scan{skipped: map[string]error{}}
-	total := int64(0)
+	total, began := int64(0), time.Now()
 	err := fs.WalkDir(s, ".", func(name string, entry fs.DirEntry, err error) error {
 		found.entries++
 		switch {
@@ -97,7 +108,7 @@ func (s *source) scan(ctx context.Context, limit bounds) (*scan, error) {
 		return nil
 	})
 	found.composeIDs()
-	found.ended = time.Now()
+	found.ended, found.took = time.Now(), time.Since(began)
 	return found, err
 }
 
