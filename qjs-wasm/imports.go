@@ -114,6 +114,7 @@ func (vm *VM) answerRequest(args []uint64) uint64 {
 func (vm *VM) trackRejection(args []uint64) uint64 {
 	promise, reason, handled := args[0], args[1], args[2]
 	vm.spend(rejectionCost)
+	vm.rejected = true
 	op := "unhandled"
 	if handled != 0 {
 		op = "handled"

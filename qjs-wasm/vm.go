@@ -60,7 +60,9 @@ type run struct {
 	// granted is all the fuel that has been put into the tank.
 	granted int64
 	hasTurn bool
-	err     error
+	// rejected says that some promise has been rejected without a handler.
+	rejected bool
+	err      error
 }
 
 type selfKey struct{}
@@ -93,6 +95,9 @@ func (vm *VM) begin(ctx context.Context, hooks Hooks, fuel, memory int64) {
 
 // Memory is the size of the guest's memory in bytes.
 func (vm *VM) Memory() int64 { return int64(len(vm.memory.bytes)) }
+
+// SawRejection says whether any promise has been rejected while it had no handler.
+func (vm *VM) SawRejection() bool { return vm.rejected }
 
 func (vm *VM) permitGrowth(size int64) {
 	if vm.hooks == nil {

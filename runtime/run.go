@@ -101,6 +101,13 @@ func (r *run) complete() error {
 	case unawaited > 0 && !r.resultHadPromises:
 		r.warn("the script returned while calls or sleeps were still running, so its result may be incomplete: add await (forEach does not wait)")
 	}
+	return r.reportUnhandled()
+}
+
+func (r *run) reportUnhandled() error {
+	if !r.vm.SawRejection() {
+		return nil
+	}
 	return r.vm.Send("leftovers")
 }
 
@@ -108,7 +115,7 @@ func (r *run) await(done *bool) error {
 	for !*done {
 		if r.outstanding == 0 {
 			// A failure that nothing handled is the likely reason.
-			if err := r.vm.Send("leftovers"); err != nil {
+			if err := r.reportUnhandled(); err != nil {
 				return err
 			}
 			return Errorf(Stalled, "the script waits for a promise that nothing can settle: no call or sleep is outstanding")

@@ -99,7 +99,7 @@ func (r *run) carryOutAgain(ctx context.Context) runtime.Outcome {
 	if r.order.Tool != "" {
 		return r.callTool(ctx)
 	}
-	script, err := runtime.Prepare(ctx, r.order.Code)
+	script, err := r.gateway.scripts.prepare(ctx, r.who.User, r.order.Code)
 	if err != nil {
 		return runtime.Outcome{Err: err}
 	}
@@ -131,7 +131,7 @@ const (
 
 // prepare reads the script, picks the catalog that the run keeps, and checks the one against the other.
 func (r *run) prepare(ctx context.Context) (*runtime.Script, *runtime.Error) {
-	script, err := runtime.Prepare(ctx, r.order.Code)
+	script, err := r.gateway.scripts.prepare(ctx, r.who.User, r.order.Code)
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,7 @@ type Gateway struct {
 
 	rates     rates
 	config    atomic.Pointer[config.Config]
+	scripts   preparedScripts
 	arguments *arguments.Checker
 	observed  *observed.Store
 	admission admission
@@ -75,6 +76,7 @@ func New(cfg *config.Config, opts Options) *Gateway {
 		advice:         opts.Advice,
 		baseURL:        opts.BaseURL,
 		approveCommand: opts.ApproveCommand,
+		scripts:        newPreparedScripts(),
 		arguments:      arguments.New(),
 		observed:       observed.New(),
 		started:        time.Now(),

@@ -66,7 +66,7 @@ func (f *frame) runScriptTool(traced context.Context, call *toolCall, script *ba
 }
 
 func (f *frame) runInner(span trace.Span, call *toolCall, script *backend.Script, maxResult int64) (backend.Result, *backend.Error) {
-	prepared, err := runtime.Prepare(f.reads, script.Source())
+	prepared, err := f.gateway.scripts.prepare(f.reads, f.who.User, script.Source())
 	if err != nil {
 		return backend.Result{}, backend.Errorf(backend.CodeInternal, "the tool's script cannot run: %v", err)
 	}

@@ -70,16 +70,21 @@ export function encode(root, replacePromise) {
 /**
  * Encodes a value with each promise in it replaced by what it gives.
  * @param {unknown} value
- * @param {() => void} [onWait] called if there is any
- * @returns {Promise<string | undefined>}
+ * @returns {string | undefined | Promise<string>} a promise only if the value holds one
  */
-export async function encodeAwaiting(value, onWait) {
+export function encodeAwaiting(value) {
   /** @type {Pending[]} */
   const pending = [];
   // The engine never escapes a slash, so no data looks like this placeholder.
   const json = encode(value, (item) => rawJSON(`"\\/${pending.push(item) - 1}"`));
-  if (json === undefined || pending.length === 0) return json;
-  onWait?.();
+  return json === undefined || pending.length === 0 ? json : fillIn(json, pending);
+}
+
+/**
+ * @param {string} json
+ * @param {Pending[]} pending
+ */
+async function fillIn(json, pending) {
   const parts = await NativePromise.all(
     pending.map(async (item) => encodeAwaiting(await (item instanceof NativePromise ? item : Array.fromAsync(item)))),
   );

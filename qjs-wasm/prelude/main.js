@@ -48,6 +48,15 @@ function reportError(op, thrown) {
   ask(op, "", nativeStringify(report));
 }
 
+/** @param {Promise<string>} json */
+async function reportWhenEncoded(json) {
+  try {
+    ask("result", "waited", await json);
+  } catch (error) {
+    reportError("fail", error);
+  }
+}
+
 /** @type {unknown} */
 let input;
 /** @type {unknown} */
@@ -83,12 +92,12 @@ const messages = {
       reportError("fail", error);
     }
   },
-  async finish() {
+  finish() {
     try {
       if (typeof result === "function") throw new TypeError("the result is a function: call it, as in await toolmesh.name({})");
-      let waited = "";
-      const json = await encodeAwaiting(result, () => (waited = "waited"));
-      ask("result", waited, json ?? "");
+      const json = encodeAwaiting(result);
+      if (typeof json === "object") reportWhenEncoded(json);
+      else ask("result", "", json ?? "");
     } catch (error) {
       reportError("fail", error);
     }
