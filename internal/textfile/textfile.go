@@ -120,7 +120,8 @@ func looksWestern(data []byte) bool {
 			run = 0
 			continue
 		}
-		if !isWesternMark(b) {
+		// A line of bullets is no word.
+		if !isWesternMark(b) && (run < 2 || b != data[i-1]) {
 			run++
 		}
 		_, size := utf8.DecodeRune(data[i:])
@@ -131,9 +132,9 @@ func looksWestern(data []byte) bool {
 	return true
 }
 
-// endsQuotedWord holds for the endings of „groß“ and « café », which happen to be valid UTF-8.
+// endsQuotedWord holds for the endings of „groß“, „MENÜ“ and « voilà », which happen to be valid UTF-8.
 func endsQuotedWord(sequence []byte) bool {
-	return (sequence[0] == 0xdf || sequence[0] == 0xe9) && isWesternMark(sequence[1]) && isWesternMark(sequence[len(sequence)-1])
+	return strings.IndexByte("\xc9\xd6\xdc\xdf\xe0\xe8\xe9", sequence[0]) >= 0 && isWesternMark(sequence[1]) && isWesternMark(sequence[len(sequence)-1])
 }
 
 func firstInvalidLine(data []byte) int {

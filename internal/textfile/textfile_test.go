@@ -34,9 +34,10 @@ func TestEncodings(t *testing.T) {
 
 func TestLegacyForms(t *testing.T) {
 	for data, want := range map[string]string{
-		"Gr\xf6\xdfe \x93caf\xe9\x94 \x80": "Größe “café” €",
-		"\ufeff\ufeffa":                    "a",
-		"a\r\r\nb\r\n\x1a":                 "a\nb\n",
+		"Gr\xf6\xdfe \x93caf\xe9\x94 \x80":                              "Größe “café” €",
+		"\x84MEN\xdc\x93 \xab\xa0voil\xe0\xa0\xbb \x95\x95\x95\x95\x95": "„MENÜ“ «\u00a0voilà\u00a0» •••••",
+		"\ufeff\ufeffa":    "a",
+		"a\r\r\nb\r\n\x1a": "a\nb\n",
 	} {
 		if got, err := Decode([]byte(data)); got != want || err != nil {
 			t.Errorf("%q: got %q, %v; want %q", data, got, err, want)
