@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,7 +57,7 @@ func checkCommand(global *globalFlags) *cobra.Command {
 			if flags.backend != "" && !slices.ContainsFunc(a.config.Backends, func(b config.Backend) bool { return b.Name == flags.backend }) {
 				return fmt.Errorf("there is no backend %q; sandmesh check without --backend lists them", flags.backend)
 			}
-			report := a.check(flags, questions)
+			report := a.check(cmd.Context(), flags, questions)
 			if flags.asJSON {
 				printJSON(report)
 			} else {
@@ -72,7 +73,7 @@ func checkCommand(global *globalFlags) *cobra.Command {
 	set.BoolVar(&flags.asJSON, "json", false, "print JSON, with every finding")
 	set.BoolVar(&flags.all, "all", false, "print every finding and miss, not just the first few")
 	set.StringVar(&flags.backend, "backend", "", "print every finding of the backend with this `NAME`, and no others")
-	set.BoolVar(&flags.strict, "strict", false, "also fail on a finding, and on a role's pattern or a published tool that has no effect")
+	set.BoolVar(&flags.strict, "strict", false, "also fail on a finding, and on a role's pattern, a connector's call or a published tool that has no effect")
 	set.StringSliceVar(&flags.skip, "skip", nil, "leave out these `RULES`: "+strings.Join(ruleNames(), ", "))
 	set.StringVar(&flags.questions, "questions", "", "`FILE` of questions and expected tools to put to discovery: YAML, JSON, JSON lines or CSV")
 	set.IntVar(&flags.top, "top", 5, "a question is a hit if an expected tool is among the first `N`")
@@ -102,7 +103,7 @@ func (f checkFlags) read(cmd *cobra.Command) ([]lint.Question, error) {
 	return lint.ReadQuestions(f.questions)
 }
 
-func (a *app) check(flags checkFlags, questions []lint.Question) checkReport {
+func (a *app) check(ctx context.Context, flags checkFlags, questions []lint.Question) checkReport {
 	tools := a.Catalog()
 	report := checkReport{Config: a.config.Path, Backends: append([]catalog.Status{}, a.Backends(caller.Caller{})...)}
 	var unlisted, programs []string
@@ -117,7 +118,7 @@ func (a *app) check(flags checkFlags, questions []lint.Question) checkReport {
 			programs = append(programs, status.Name)
 		}
 	}
-	idleRights := slices.Concat(lint.Roles(a.config.Roles, tools, unlisted), publish.Problems(a.Gateway))
+	idleRights := slices.Concat(lint.Roles(a.config.Roles, tools, unlisted), lint.Mappings(ctx, a.config.Backends, tools, unlisted), publish.Problems(a.Gateway))
 	report.Warnings, report.idleRights = slices.Concat(a.config.Warnings, idleRights), len(idleRights) > 0
 	if len(programs) > 0 {
 		text := fmt.Sprintf("stdio backends (%s) run with Sandmesh's own privileges, outside the sandbox, and can read all that it can. "+

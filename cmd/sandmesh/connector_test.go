@@ -217,6 +217,21 @@ func TestConnectorWhoseSourceIsDown(t *testing.T) {
 	}
 }
 
+func TestCheckNamesCallsThatAMappingCannotMake(t *testing.T) {
+	t.Parallel()
+	output, _ := sandmesh("check", "--config", configFile(t, object{
+		"backends": []object{{"name": "api", "dadl": writeFile(t, filepath.Join(t.TempDir(), "api.dadl"), carelessAPI)}, {"name": "down", "command": "./missing"}},
+		"connectors": []object{{
+			"name": "c", "description": "pages", "search": `await toolmesh.api_pagse(); await toolmesh.c_list()`,
+			"get": `await toolmesh.api_wipe()`, "list": `await toolmesh.down_list(); await toolmesh.sleep(1); toolmesh.meta(await toolmesh.api_pages())`,
+		}},
+	})).CombinedOutput()
+	wantContains(t, string(output), "search calls api_pagse, which does not exist; did you mean api_pages?", "c_list, which is a connector's", "get calls api_wipe, which has the class write")
+	if strings.Contains(string(output), "the script of list") {
+		t.Errorf("a sound script was reported:\n%s", output)
+	}
+}
+
 func TestCheckShowsAMappingsSyntaxError(t *testing.T) {
 	t.Parallel()
 	output, err := sandmesh("check", "--config", configFile(t, object{

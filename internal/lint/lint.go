@@ -1,4 +1,4 @@
-// Package lint finds what makes a catalog hard for a model to use, and role patterns that name no tool.
+// Package lint finds what makes a catalog hard for a model to use, and roles and connectors that name no usable tool.
 // It reads an index and a configuration, and calls nothing.
 package lint
 

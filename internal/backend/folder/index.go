@@ -99,7 +99,7 @@ func (x *searchIndex) plan(found *scan) {
 			changed = append(changed, &entry{file: f, digest: old.digest})
 		}
 	}
-	x.of, x.queue = found, append(added, changed...)
+	x.of, x.queue = found, slices.Concat(added, changed)
 }
 
 // work reads queued files until there are none, or ctx ends.
