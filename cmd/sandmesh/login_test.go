@@ -167,7 +167,7 @@ func TestConnectBindsASignInToItsUser(t *testing.T) {
 	wantStatus(back.String(), http.StatusNotFound, cookie...)
 
 	back, cookie = begin("first", "own%20crm", "victim")
-	wantStatus(strings.Replace(back.String(), "iss=", "iss=x", 1), http.StatusServiceUnavailable, cookie...)
+	wantStatus(strings.Replace(back.String(), "iss=", "iss=x", 1), http.StatusForbidden, cookie...)
 	wantContains(t, one.request("GET /credentials", "", withKeyOf("first")...).Raw, `{"credentials":[{"backend":"own crm","kind":"oauth","connected":false,"fields":["Authorization"]}]}`)
 
 	back, cookie = begin("first", "own%20crm", "account-one")

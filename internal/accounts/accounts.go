@@ -35,8 +35,8 @@ type Options struct {
 // Service is safe for concurrent use.
 type Service struct {
 	opts Options
-	// connected spares discovery a look at the store for each backend.
-	connected *lru.Cache[store.SecretKey, sighting]
+	// sightings, by user, spare discovery a look at the store for each backend.
+	sightings *lru.Cache[string, sighting]
 	// unsaved holds an [unsavedGrant] by its [store.SecretKey].
 	unsaved sync.Map
 
@@ -47,9 +47,9 @@ type Service struct {
 
 // New returns a service.
 func New(opts Options) *Service {
-	const remembered = 8192
-	connected, _ := lru.New[store.SecretKey, sighting](remembered) // The size is valid.
-	return &Service{opts: opts, connected: connected, upstreams: map[string][]*upstream{}}
+	const remembered = 1024
+	sightings, _ := lru.New[string, sighting](remembered) // The size is valid.
+	return &Service{opts: opts, sightings: sightings, upstreams: map[string][]*upstream{}}
 }
 
 // Backend returns the backend for an entry of transport stdio, http, sse or rest.
@@ -100,7 +100,7 @@ func (r Ref) key() store.SecretKey {
 
 // changed records a change, and ends this process's use of what was there before.
 func (s *Service) changed(ref Ref, action string) {
-	s.connected.Remove(ref.key())
+	s.sightings.Remove(ref.User)
 	if u := s.find(ref.Backend); u != nil {
 		u.pool.retireStored(ref.User)
 		u.listing.wake()

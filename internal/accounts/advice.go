@@ -10,17 +10,38 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/store"
 )
 
 const (
 	// sightingLife is how long advice may lag behind a change that another process made.
 	sightingLife   = time.Second
 	advicePatience = time.Second
+	// outageLife is longer, so that a silent store holds up a discovery once, and not for each backend.
+	outageLife = 5 * time.Second
 )
 
+// sighting is all that the store held for one user.
 type sighting struct {
-	connected bool
-	at        time.Time
+	rows  []store.Secret
+	err   error
+	until time.Time
+}
+
+func (s *Service) sight(ctx context.Context, user string) sighting {
+	seen, ok := s.sightings.Get(user)
+	if ok && time.Now().Before(seen.until) {
+		return seen
+	}
+	// A caller who hangs up must not pass for an outage.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), advicePatience)
+	defer cancel()
+	seen.rows, seen.err = s.opts.Store.UserSecrets(ctx, user)
+	if seen.until = time.Now().Add(sightingLife); seen.err != nil {
+		seen.until = time.Now().Add(outageLife)
+	}
+	s.sightings.Add(user, seen)
+	return seen
 }
 
 // Advice returns a sentence on how the caller can connect an account to the backend, or "" if there is no need.
@@ -52,18 +73,12 @@ func (u *upstream) adviceIfNeeded(ctx context.Context, who caller.Caller) string
 	case u.api == nil || !u.wantsSignIn():
 		return ""
 	}
-	seen, ok := s.connected.Get(u.key(user))
-	if !ok || time.Since(seen.at) > sightingLife {
-		ctx, cancel := context.WithTimeout(ctx, advicePatience)
-		defer cancel()
-		_, failure := u.stored(ctx, user)
-		seen = sighting{connected: failure == nil || failure.Code != backend.CodeAuthRequired, at: time.Now()}
-		s.connected.Add(u.key(user), seen)
+	if seen := s.sight(ctx, user); seen.err == nil {
+		if _, failure := u.among(seen.rows, user); failure != nil && failure.Code == backend.CodeAuthRequired {
+			return u.advice(who)
+		}
 	}
-	if seen.connected {
-		return ""
-	}
-	return u.advice(who)
+	return ""
 }
 
 // awaitsOperator says that no user's own account would make the tools appear.

@@ -132,8 +132,9 @@ func (s *Service) Finish(ctx context.Context, name string, answer url.Values, pr
 	ctx = context.WithoutCancel(ctx)
 	grant, err := a.Finish(ctx, answer)
 	if err != nil {
-		if _, refused := errors.AsType[*signin.Refusal](err); refused || answer.Has("error") {
-			return conceal.New(u.spec).Failure(backend.Errorf(backend.CodeForbidden, "%v", err))
+		_, isBad := errors.AsType[signin.BadAnswer](err)
+		if refusal, refused := errors.AsType[*signin.Refusal](err); isBad || refused && !refusal.Temporary() {
+			return conceal.New(u.spec).Failure(backend.Errorf(backend.CodeForbidden, "%v; begin again", err))
 		}
 		return u.providerFailure(backend.CodeUnavailable, "no token could be got from the provider; begin again", err)
 	}

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
@@ -23,6 +25,8 @@ type needs struct {
 	seed     string
 	// target is the hash of all that tokens are bound to.
 	target string
+	// host is the only one that a stored secret goes to. It is empty for a child process.
+	host string
 }
 
 // credential is an account, ready for use. The zero value stands for the entry's own settings.
@@ -45,18 +49,26 @@ func digest(parts ...any) string {
 
 func (u *upstream) needs() (needs, *backend.Error) {
 	if u.api == nil {
-		return needs{fields: u.spec.Account.Fields, target: digest(u.spec.URL)}, nil
+		return needs{fields: u.spec.Account.Fields, target: digest(u.spec.URL), host: hostOf(u.spec.URL)}, nil
 	}
 	described, loaded := u.api.Needs()
 	if !loaded {
 		return needs{}, backend.Errorf(backend.CodeUnavailable, "the API's description is not loaded; see why with sandmesh check")
 	}
-	n := needs{fields: described.Fields, provider: described.Provider, seed: described.Seed}
+	n := needs{fields: described.Fields, provider: described.Provider, seed: described.Seed, host: hostOf(described.Base)}
 	if n.provider != nil {
 		// A new first token from the operator replaces those that came of the old one.
 		n.target = digest(described.Base, n.provider.TokenURL, u.seed(n, nil))
 	}
 	return n, nil
+}
+
+func hostOf(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return strings.ToLower(parsed.Hostname())
 }
 
 // seed returns the refresh token that an account starts from, if it has one.
@@ -111,18 +123,34 @@ func (u *upstream) key(user string) store.SecretKey {
 
 // stored asks the store each time, so that a change on any replica holds for the next call.
 func (u *upstream) stored(ctx context.Context, user string) (credential, *backend.Error) {
+	row, err := u.service.opts.Store.Secret(ctx, u.key(user))
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return u.among(nil, user)
+	case err != nil:
+		return credential{}, storeFailure(err)
+	}
+	return u.among([]store.Secret{row}, user)
+}
+
+// among returns a user's account, given rows of the store that hold it if there is one.
+func (u *upstream) among(rows []store.Secret, user string) (credential, *backend.Error) {
 	n, failure := u.needs()
 	if failure != nil {
 		return credential{}, failure
 	}
-	c := credential{user: user, needs: n}
-	err := u.service.read(ctx, u.key(user), &c.record)
+	c, key := credential{user: user, needs: n}, u.key(user)
+	var err error
+	if at := slices.IndexFunc(rows, func(row store.Secret) bool { return row.SecretKey == key }); at >= 0 {
+		err = u.service.open(rows[at], &c.record)
+	}
 	switch {
-	case errors.Is(err, errUnreadable):
+	case err != nil:
 		return credential{}, &backend.Error{Code: backend.CodeAuthRequired, Message: "the stored credential cannot be read", Detail: err.Error()}
-	case err != nil && !errors.Is(err, store.ErrNotFound):
-		return credential{}, storeFailure(err)
-	case u.spec.Account.PerUser && !c.record.Given.empty():
+	case !u.spec.Account.PerUser || c.record.Given.empty():
+	case c.record.Host != n.host:
+		return credential{}, authRequired("the stored credential was given for another host than the backend has now")
+	default:
 		if c.values, err = c.record.Given.resolve(n.fields); err != nil {
 			return credential{}, authRequired("the stored credential no longer fits: " + err.Error())
 		}

@@ -32,11 +32,19 @@ func TestMain(m *testing.M) {
 
 type object = map[string]any
 
-// flakyStore can refuse writes, and counts those who have asked for a lock.
+// flakyStore can refuse writes and users' lists, and counts those lists and who has asked for a lock.
 type flakyStore struct {
 	store.Secrets
-	readOnly atomic.Bool
-	locks    atomic.Int64
+	readOnly, down atomic.Bool
+	locks, refused atomic.Int64
+}
+
+func (s *flakyStore) UserSecrets(ctx context.Context, user string) ([]store.Secret, error) {
+	if s.down.Load() {
+		s.refused.Add(1)
+		return nil, errors.New("the store did not answer in time")
+	}
+	return s.Secrets.UserSecrets(ctx, user)
 }
 
 func (s *flakyStore) PutSecret(ctx context.Context, secret store.Secret) error {

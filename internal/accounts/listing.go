@@ -158,11 +158,9 @@ func (ls *listing) borrow(ctx context.Context) (_ credential, known bool) {
 		}
 	}
 	secrets, err := u.service.opts.Store.BackendSecrets(ctx, u.spec.Name)
-	for _, secret := range secrets {
-		if secret.Kind == kindCredential && u.spec.Account.Stored {
-			if c, _ := u.stored(ctx, secret.User); usable(c) {
-				return c, true
-			}
+	for i, secret := range secrets {
+		if c, _ := u.among(secrets[i:i+1], secret.User); u.spec.Account.Stored && usable(c) {
+			return c, true
 		}
 	}
 	if c := ls.offered.Swap(nil); c != nil && usable(*c) {

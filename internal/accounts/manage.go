@@ -83,7 +83,7 @@ func (s *Service) Set(ctx context.Context, ref Ref, given Input) *backend.Error 
 	if len(n.fields) == 1 {
 		given = Input{Secret: values[n.fields[0].Name]} // It outlives a change of the field's name.
 	}
-	return s.replace(ctx, ref, record{Given: given}, "credential_set")
+	return s.replace(ctx, ref, record{Given: given, Host: n.host}, "credential_set")
 }
 
 func (s *Service) replace(ctx context.Context, ref Ref, r record, action string) *backend.Error {

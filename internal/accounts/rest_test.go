@@ -1,6 +1,10 @@
 package accounts_test
 
 import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
@@ -129,6 +133,53 @@ func TestUserCannotNameTheOperatorsKeyFile(t *testing.T) {
 	}
 	r := deploy(t, object{"url": api.URL, "dadl": "m.json", "per_user": true}, dadlWith(object{"type": "oauth2", "flow": "jwt_bearer", "service_account_credential": "m_account"})).start()
 	want(t, r.call(t.Context(), sending("first", path), "me", "{}"), "unauthorized: ", "must be JSON")
+}
+
+func TestUserCannotChooseWhereATokenIsAskedFor(t *testing.T) {
+	t.Parallel()
+	key, _ := rsa.GenerateKey(rand.Reader, 2048)
+	private := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
+	api, listed, other := newMirror(t), newMirror(t), newMirror(t)
+	r := deploy(t, object{"url": api.URL, "dadl": "m.json", "per_user": true, "allowed_hosts": []string{listed.Listener.Addr().String()}},
+		dadlWith(object{"type": "oauth2", "flow": "jwt_bearer", "service_account_credential": "m_account"})).start()
+	for server, wants := range map[*mirror][2]string{api: {"/me Bearer", "assertion="}, listed: {"/me Bearer", "assertion="}, other: {"has not allowed", "!/token"}} {
+		account := fmt.Sprintf(`{"client_email": "a@example.com", "private_key": %q, "token_uri": %q}`, private, server.URL+"/token")
+		want(t, r.call(t.Context(), sending("first", account), "me", "{}"), wants[0])
+		want(t, server.requests(), wants[1])
+	}
+}
+
+func TestStoredSecretGoesToNoOtherHost(t *testing.T) {
+	t.Parallel()
+	api, moved := newMirror(t), newMirror(t)
+	description := dadlWith(object{"type": "bearer", "credential": "m_token"})
+	d := deploy(t, object{"url": api.URL, "dadl": "m.json", "per_user": true}, description)
+	d.start().set("first", accounts.Input{Secret: "own-secret"})
+	elsewhere := deploy(t, object{"url": strings.Replace(moved.URL, "127.0.0.1", "localhost", 1), "dadl": "m.json", "per_user": true}, description)
+	elsewhere.store = d.store
+	want(t, elsewhere.start().me()+moved.requests(), "auth_required: ", "another host", "!own-secret")
+	want(t, d.start().me(), "/me Bearer [redacted]")
+}
+
+func TestAdviceOnManyBackendsAsksTheStoreOnce(t *testing.T) {
+	t.Parallel()
+	r := deploy(t, object{"url": newMirror(t).URL, "dadl": "m.json", "per_user": true}, dadlWith(nil)).start()
+	second := r.spec
+	second.Name = "second"
+	if err := r.Open(second); err != nil {
+		t.Fatal(err)
+	}
+	advise := func(user string) string {
+		return r.Advice(t.Context(), caller.Caller{User: user}, &r.spec) + r.Advice(t.Context(), caller.Caller{User: user}, &second)
+	}
+	want(t, advise("first"), "/connect/m", "/connect/second")
+	r.set("first", accounts.Input{Secret: "own-secret"})
+	want(t, advise("first"), "!/connect/m", "/connect/second")
+	r.store.down.Store(true)
+	want(t, advise("other"), "!/connect/")
+	if asked := r.store.refused.Load(); asked != 1 {
+		t.Errorf("a store that is down was asked %d times", asked)
+	}
 }
 
 func TestUsersSignInToAnOpenAPIBackend(t *testing.T) {

@@ -200,7 +200,7 @@ func (t *tokens) exchange(ctx context.Context, c credential) (signin.Grant, *bac
 	case refusal.EndsGrant():
 		c.record.Grant, c.record.Target = &signin.Grant{}, t.target
 		_ = t.service.write(ctx, t.key(t.user), c.record, time.Time{}) // Otherwise the next try finds out again.
-		t.service.connected.Remove(t.key(t.user))
+		t.service.sightings.Remove(t.user)
 		t.service.record(t.user, "sign_in_ended", t.spec.Name)
 	}
 	return old, &backend.Error{Code: backend.CodeAuthRequired, Message: signInEnded, ProviderCode: refusal.Code, Detail: err.Error()}

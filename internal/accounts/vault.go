@@ -31,6 +31,8 @@ type record struct {
 	ID    string
 	Since time.Time
 	Given Input
+	// Host is the backend's when Given was. Its name alone could come to stand for another service.
+	Host  string
 	Grant *signin.Grant
 	// Target is the hash of what Grant may be sent to.
 	Target string

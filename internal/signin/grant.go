@@ -69,8 +69,14 @@ func (r *Refusal) EndsGrant() bool { return r.Code == "invalid_grant" || r.Code 
 
 // Temporary says that the same request may succeed later.
 func (r *Refusal) Temporary() bool {
-	return !slices.Contains([]int{http.StatusOK, http.StatusBadRequest, http.StatusUnauthorized}, r.Status) ||
-		r.Code == "temporarily_unavailable" || r.Code == "server_error"
+	switch r.Status {
+	case http.StatusOK, http.StatusBadRequest, http.StatusUnauthorized:
+		return slices.Contains([]string{"temporarily_unavailable", "server_error", "slow_down"}, r.Code)
+	case http.StatusForbidden:
+		// Some providers refuse with this status, and so does a firewall, which has none of OAuth's codes.
+		return !r.EndsGrant() && !slices.Contains([]string{"invalid_client", "unauthorized_client", "access_denied"}, r.Code)
+	}
+	return true
 }
 
 func (g Grant) request(ctx context.Context, form url.Values) (Grant, error) {

@@ -4,7 +4,6 @@ package signin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -99,16 +98,21 @@ func Begin(p Provider, redirectURI, state string) (_ Attempt, link string) {
 	return attempt, settings.AuthCodeURL(state, append(options, oauth2.S256ChallengeOption(attempt.Verifier))...)
 }
 
+// BadAnswer is what the browser came back with, if that holds no code that can be used.
+type BadAnswer string
+
+func (b BadAnswer) Error() string { return string(b) }
+
 // Finish takes the query that the browser came back with, whose state the caller has checked.
 func (a Attempt) Finish(ctx context.Context, answer url.Values) (Grant, error) {
 	p := a.Provider
 	switch issuer := answer.Get("iss"); {
 	case p.Issuer != "" && issuer != p.Issuer && (issuer != "" || p.SendsIssuer):
-		return Grant{}, errors.New("the answer does not come from the provider that was asked")
+		return Grant{}, BadAnswer("the answer does not come from the provider that was asked")
 	case answer.Has("error"):
-		return Grant{}, fmt.Errorf("the provider refused: %s", quote(strings.TrimSpace(answer.Get("error")+" "+answer.Get("error_description"))))
+		return Grant{}, BadAnswer("the provider refused: " + quote(strings.TrimSpace(answer.Get("error")+" "+answer.Get("error_description"))))
 	case answer.Get("code") == "":
-		return Grant{}, errors.New("the provider's answer has no code")
+		return Grant{}, BadAnswer("the provider's answer has no code")
 	}
 	return p.NewGrant("").request(ctx, url.Values{
 		"grant_type": {"authorization_code"}, "code": {answer.Get("code")}, "redirect_uri": {a.RedirectURI}, "code_verifier": {a.Verifier},

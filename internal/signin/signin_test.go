@@ -103,3 +103,15 @@ func TestAnswerMustNameTheIssuerThatPromisedTo(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestWhichRefusalsAskForANewSignIn(t *testing.T) {
+	for refusal, temporary := range map[Refusal]bool{
+		{Status: 400, Code: "invalid_grant"}: false, {Status: 403, Code: "invalid_grant"}: false, {Status: 403, Code: "access_denied"}: false,
+		{Status: 200, Code: "bad_refresh_token"}: false, {Status: 401}: false,
+		{Status: 403}: true, {Status: 400, Code: "server_error"}: true, {Status: 429, Code: "invalid_grant"}: true, {Status: 502}: true,
+	} {
+		if refusal.Temporary() != temporary {
+			t.Errorf("%+v: want temporary to be %v", refusal, temporary)
+		}
+	}
+}

@@ -109,8 +109,8 @@ func (d *description) userFields(spec config.Backend) (fields []config.Field) {
 			switch {
 			case !slices.ContainsFunc(needed, func(f config.Field) bool { return !has(f) }) && len(needed) > 0:
 				rank = 2
-			case slices.ContainsFunc(needed, func(f config.Field) bool { return f.In == config.InHeader || d.operatorValue(f.Name) != "" }):
-				rank = 1 // The operator has chosen it.
+			case slices.ContainsFunc(needed, d.operatorChose):
+				rank = 1
 			}
 			if rank > bestRank {
 				best, bestRank = needed, rank
@@ -130,6 +130,12 @@ func (d *description) userFields(spec config.Backend) (fields []config.Field) {
 		return given
 	}
 	return []config.Field{{Name: "Authorization", In: config.InHeader, Prefix: "Bearer "}}
+}
+
+// operatorChose says that the operator fills a field, and not just as the client that signs users in.
+func (d *description) operatorChose(f config.Field) bool {
+	value, p := d.operatorValue(f.Name), d.needs.Provider
+	return f.In == config.InHeader || value != "" && (p == nil || value != p.Client.ID && value != p.Client.Secret)
 }
 
 func (d *description) fieldsOf(spec config.Backend, scheme *api.Scheme) (fields []config.Field) {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
+	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
 )
 
@@ -124,8 +125,9 @@ func (r *credentialReader) clientFlow(scheme *api.OAuth) (tokenFlow, *url.URL, e
 
 func (r *credentialReader) assertionFlow(scheme *api.OAuth) (tokenFlow, *url.URL, error) {
 	text := r.needed(scheme.ServiceAccount)
+	isOperators := !r.spec.Account.PerUser || r.spec.Account.KeepsCredential(scheme.ServiceAccount)
 	// A user who could name a file could name the operator's.
-	if !strings.HasPrefix(text, "{") && (!r.spec.Account.PerUser || r.spec.Account.KeepsCredential(scheme.ServiceAccount)) {
+	if !strings.HasPrefix(text, "{") && isOperators {
 		content, _ := os.ReadFile(text) // A failure is reported below.
 		text = string(content)
 	}
@@ -139,15 +141,21 @@ func (r *credentialReader) assertionFlow(scheme *api.OAuth) (tokenFlow, *url.URL
 		return nil, nil, fmt.Errorf("the credential %s must be JSON with client_email and private_key, or the path of such a file", scheme.ServiceAccount)
 	}
 	r.secrets.AddCredentials(account.Key)
-	// The account's own address comes from the operator, and so needs no listing.
+	// The address in the operator's account needs no listing. One that a user chose could lead anywhere in our network.
 	endpoint, err := api.ParseBase(account.TokenURI)
-	if scheme.TokenURL != nil {
+	switch {
+	case scheme.TokenURL != nil:
 		if err != nil || httpcall.Origin(endpoint) != httpcall.Origin(scheme.TokenURL) {
 			err = r.checkTrust("the request for a token", scheme.TokenURL)
 		}
 		endpoint = scheme.TokenURL
-	} else if err != nil {
+	case err != nil:
 		err = fmt.Errorf(`the credential %s has no usable token_uri; add it, or "token_url" to the file`, scheme.ServiceAccount)
+	case isOperators, httpcall.Origin(endpoint) == httpcall.Origin(r.base):
+	case !netguard.Listed(r.spec.API.AllowedHosts, endpoint):
+		err = trustError{fmt.Errorf(`a user's token_uri leads to %s; if you trust it, add it to "allowed_hosts"`, endpoint.Host)}
+	default:
+		err = r.checkTrust("the request for a token", endpoint)
 	}
 	if err != nil {
 		return nil, nil, err
