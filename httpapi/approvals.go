@@ -11,9 +11,9 @@ import (
 
 func (a *api) approvalRoutes() []route {
 	return []route{
-		{http.MethodGet, "/approvals", users, a.approvals},
-		{http.MethodGet, "/approvals/{id}", users, a.approval},
-		{http.MethodPost, "/approvals/{id}", users, a.decide},
+		{http.MethodGet, "/approvals", users, a.inTurn(a.approvals)},
+		{http.MethodGet, "/approvals/{id}", users, a.inTurn(a.approval)},
+		{http.MethodPost, "/approvals/{id}", users, a.inTurn(a.decide)},
 	}
 }
 

@@ -67,7 +67,11 @@ func (a *api) guarded(kind guard, next http.HandlerFunc) http.HandlerFunc {
 		if r.Header["Traceparent"] != nil {
 			ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(r.Header))
 		}
-		next(w, r.WithContext(caller.With(ctx, who)))
+		r = r.WithContext(caller.With(ctx, who))
+		if !who.IsLocal() {
+			defer a.uploads.pace(r, max(1, cfg.Limits.ConcurrentRuns/2))()
+		}
+		next(w, r)
 	}
 }
 
@@ -88,7 +92,6 @@ func (a *api) deny(w http.ResponseWriter, r *http.Request, err error) {
 	status, code, fault := http.StatusUnauthorized, "unauthorized", "invalid_token"
 	switch {
 	case errors.Is(err, auth.ErrUnavailable):
-		w.Header().Set("Retry-After", "1")
 		writeProblem(w, http.StatusServiceUnavailable, "auth_unavailable", err.Error())
 		return
 	case errors.Is(err, errNoToken):

@@ -40,6 +40,8 @@ type api struct {
 	published *publish.Sites
 	// denials thins out the log of refused tokens, which anybody can fill.
 	denials rate.Sometimes
+	// queries are requests that are answered from the store, and uploads those with a large body.
+	queries, uploads turns
 }
 
 // guard is who may use a route.
@@ -71,8 +73,8 @@ func (a *api) routes() []route {
 		{http.MethodGet, "/tools/{name}", users, a.describe},
 		{http.MethodGet, "/backends", users, a.backends},
 		{http.MethodGet, "/me", users, a.me},
-		{http.MethodGet, "/runs", users, a.runs},
-		{http.MethodGet, "/runs/{id}", users, a.run},
+		{http.MethodGet, "/runs", users, a.inTurn(a.runs)},
+		{http.MethodGet, "/runs/{id}", users, a.inTurn(a.run)},
 		{http.MethodGet, "/metrics", admins, a.Metrics.ServeHTTP},
 		{http.MethodGet, "/health", anyone, a.health},
 		{http.MethodGet, "/ready", anyone, a.ready},
@@ -96,7 +98,7 @@ func New(opts Options) http.Handler {
 	a := &api{Options: opts, auth: auth.New(opts.Gateway.Config, opts.Log), denials: rate.Sometimes{First: 20, Interval: time.Second}}
 	a.published = publish.New(opts.Gateway, opts.Log)
 	router := chi.NewRouter()
-	router.Use(a.recoverPanic, middleware.StripSlashes, middleware.GetHead)
+	router.Use(dropStalledReaders, a.recoverPanic, middleware.StripSlashes, middleware.GetHead)
 	for _, route := range a.routes() {
 		handler := a.guarded(route.guard, route.handler)
 		if route.method == "" {

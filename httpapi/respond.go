@@ -44,6 +44,9 @@ func respond(w http.ResponseWriter, answer any, refusal *gateway.Refusal) {
 }
 
 func writeProblem(w http.ResponseWriter, status int, code, detail string) {
+	if (status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable) && w.Header().Get("Retry-After") == "" {
+		w.Header().Set("Retry-After", "1")
+	}
 	write(w, status, "application/problem+json", problem{"about:blank", http.StatusText(status), status, detail, code})
 }
 

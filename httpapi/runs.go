@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/go-chi/chi/v5"
 	"go.uber.org/zap"
@@ -64,8 +63,6 @@ func (a *api) runQuery(r *http.Request) (query audit.Query, _ *gateway.Refusal) 
 		return query, gateway.Refuse(gateway.BadRequest, "status is %.40q, want one of %s", asked.Status, strings.Join(runStatuses, ", "))
 	case asked.Limit < 0:
 		return query, gateway.Refuse(gateway.BadRequest, "limit is %d, want 1 to %d", asked.Limit, audit.MaxLimit)
-	case !storable(asked.User + asked.Tool):
-		return query, gateway.Refuse(gateway.BadRequest, "user and tool must not hold a zero byte")
 	}
 	query.Since = since
 	who := callerOf(r)
@@ -83,21 +80,15 @@ func (a *api) runQuery(r *http.Request) (query audit.Query, _ *gateway.Refusal) 
 
 func (a *api) run(w http.ResponseWriter, r *http.Request) {
 	who, id := callerOf(r), chi.URLParam(r, "id")
-	detail, err := runDetail{}, store.ErrNotFound
-	if storable(id) {
-		detail.Run, detail.Calls, err = a.Audit.Get(r.Context(), id)
-	}
+	run, calls, err := a.Audit.Get(r.Context(), id)
 	var refusal *gateway.Refusal
-	if errors.Is(err, store.ErrNotFound) || err == nil && detail.User != who.User && !a.Gateway.Rights(who).Auditor {
+	if errors.Is(err, store.ErrNotFound) || err == nil && run.User != who.User && !a.Gateway.Rights(who).Auditor {
 		refusal = gateway.Refuse(gateway.NotFound, "there is no run %.80q for you: GET /runs lists those that are still kept", id)
 	} else if err != nil {
 		refusal = a.trailDown(r, err)
 	}
-	respond(w, detail, refusal)
+	respond(w, runDetail{run, calls}, refusal)
 }
-
-// storable is false for text that PostgreSQL refuses, which would look like an outage.
-func storable(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
 
 func (a *api) trailDown(r *http.Request, err error) *gateway.Refusal {
 	if r.Context().Err() == nil {

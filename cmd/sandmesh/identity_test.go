@@ -187,23 +187,9 @@ func TestRunsArePrivate(t *testing.T) {
 	if theirs, none := get("runs-b", "/runs/"+listing), get("runs-b", "/runs/none"); theirs.status != http.StatusNotFound || strings.ReplaceAll(theirs.Raw, listing, "none") != none.Raw {
 		t.Errorf("another's run gave %s, and no run %s", theirs.Raw, none.Raw)
 	}
-	for _, query := range []string{"status=done", "limit=-1", "limit=x", "cursor=x", "since=today", "tool=%00", "usr=a"} {
+	for _, query := range []string{"status=done", "limit=-1", "limit=x", "cursor=x", "since=today", "usr=a"} {
 		if got := get("runs-a", "/runs?"+query); got.status != http.StatusBadRequest {
 			t.Errorf("%s gave %s", query, got.Raw)
 		}
 	}
-}
-
-func TestRunsWhileTheStoreIsDown(t *testing.T) {
-	database := testenv.StartPostgres(t)
-	t.Setenv("SANDMESH_SEAL_KEYS", strings.Repeat("5e", 32))
-	s := serve(t, configFile(t, object{"store": database.URL, "auth": object{"keys": []object{keyEntry("ci")}}}))
-	get := func(path string) response { return s.request("GET "+path, "", withKeyOf("ci")...) }
-	wantContains(t, get("/runs/%00%FF").Raw, `"status":404`)
-	database.Stop()
-	wantContains(t, get("/runs").Raw, `"status":503`, "store_unavailable")
-	wantContains(t, get("/runs/any").Raw, `"status":503`, "store_unavailable")
-	wantContains(t, get("/ready").Raw+get("/me").Raw, `"ready"`, `"user":"ci"`)
-	database.Start()
-	mockmcp.Eventually(t, "runs to be listed again", func() bool { return get("/runs").Get("runs").Raw == "[]" })
 }

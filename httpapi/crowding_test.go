@@ -1,0 +1,103 @@
+package httpapi
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sandmesh/sandmesh/internal/caller"
+)
+
+func TestAUsersRequestsWaitOnlyForTheirOwn(t *testing.T) {
+	a := &api{}
+	paced := func(next http.HandlerFunc) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			defer a.uploads.pace(r, 2)()
+			next(w, r)
+		}
+	}
+	for _, c := range []struct {
+		name         string
+		guard        func(http.HandlerFunc) http.HandlerFunc
+		size, atOnce int
+	}{{"queries", a.inTurn, 0, queriesPerUser}, {"large bodies", paced, 4 * smallBody, 2}, {"small bodies", paced, smallBody, 10}} {
+		synctest.Test(t, func(t *testing.T) {
+			var served atomic.Int64
+			answer := make(chan struct{})
+			handler := c.guard(func(_ http.ResponseWriter, r *http.Request) {
+				if body, _ := io.ReadAll(r.Body); len(body) == c.size {
+					served.Add(1)
+				}
+				<-answer
+			})
+			send := func(user string, count int) int {
+				for range count {
+					ctx := caller.With(t.Context(), caller.Caller{User: user})
+					go handler(httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodPost, "/", strings.NewReader(strings.Repeat("x", c.size))))
+				}
+				synctest.Wait()
+				return int(served.Swap(0))
+			}
+			busy, other := send("busy", 10), send("other", 1)
+			close(answer)
+			later := send("", 0)
+			if kept := len(a.queries.queues) + len(a.uploads.queues); busy != c.atOnce || other != 1 || busy+later != 10 || kept != 0 {
+				t.Errorf("%s: %d served at once and %d later, %d of another user, %d queues kept", c.name, busy, later, other, kept)
+			}
+		})
+	}
+}
+
+type pipeListener chan net.Conn
+
+func (l pipeListener) Addr() net.Addr { return nil }
+func (l pipeListener) Close() error   { close(l); return nil }
+func (l pipeListener) Accept() (net.Conn, error) {
+	if conn, ok := <-l; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func TestQuietStreamLastsAndUnreadAnswerDoesNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		unread := make(chan error)
+		server := &http.Server{Handler: dropStalledReaders(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			for range 2 {
+				fmt.Fprintln(w, "event")
+				w.(http.Flusher).Flush()
+				time.Sleep(2 * writeTimeout)
+			}
+			_, err := w.Write(make([]byte, 1<<20))
+			unread <- err
+		}))}
+		defer server.Close()
+		listener := make(pipeListener)
+		go func() { _ = server.Serve(listener) }()
+		client, accepted := net.Pipe()
+		defer client.Close()
+		listener <- accepted
+		fmt.Fprint(client, "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+		answer, err := http.ReadResponse(bufio.NewReader(client), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer answer.Body.Close()
+		if _, err := io.ReadFull(answer.Body, make([]byte, 2*len("event\n"))); err != nil {
+			t.Errorf("the stream broke off: %v", err)
+		}
+		if err := <-unread; !errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Errorf("the unread answer ended with %v", err)
+		}
+	})
+}

@@ -1,0 +1,111 @@
+package httpapi
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/sandmesh/sandmesh/internal/caller"
+)
+
+const (
+	// queriesPerUser leaves most of the store's connections to others, and to the record that each write waits for.
+	queriesPerUser = 4
+	// smallBody is about what a connection costs anyway.
+	smallBody = 64 << 10
+)
+
+// turns makes a user's requests wait for one another, so that they cannot crowd out other users'.
+type turns struct {
+	mu     sync.Mutex
+	queues map[string]*queue
+}
+
+type queue struct {
+	places  chan struct{}
+	members int
+}
+
+// take waits for one of the user's places. Their number can change only while the user has no request.
+func (t *turns) take(ctx context.Context, user string, places int) (leave func(), _ error) {
+	t.mu.Lock()
+	if t.queues == nil {
+		t.queues = map[string]*queue{}
+	}
+	q := t.queues[user]
+	if q == nil {
+		q = &queue{places: make(chan struct{}, places)}
+		t.queues[user] = q
+	}
+	q.members++
+	t.mu.Unlock()
+	quit := func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if q.members--; q.members == 0 {
+			delete(t.queues, user)
+		}
+	}
+	select {
+	case q.places <- struct{}{}:
+		return func() {
+			<-q.places
+			quit()
+		}, nil
+	case <-ctx.Done():
+		quit()
+		return nil, ctx.Err()
+	}
+}
+
+// inTurn is for routes that use the store.
+func (a *api) inTurn(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if who, known := caller.From(r.Context()); known {
+			ctx, cancel := context.WithTimeout(r.Context(), bodyTimeout)
+			defer cancel()
+			leave, err := a.queries.take(ctx, who.User, queriesPerUser)
+			if err != nil {
+				writeProblem(w, http.StatusTooManyRequests, "overloaded", "too many of your requests wait for the store: send fewer at once")
+				return
+			}
+			defer leave()
+		}
+		next(w, r)
+	}
+}
+
+// pace makes a request take a turn before more than [smallBody] is read. A body is in memory before its run
+// is admitted, so nothing else bounds their number. The turn lasts until leave.
+func (t *turns) pace(r *http.Request, places int) (leave func()) {
+	body := &pacedBody{ReadCloser: r.Body, take: func() (func(), error) {
+		ctx, cancel := context.WithTimeout(r.Context(), bodyTimeout)
+		defer cancel()
+		return t.take(ctx, callerOf(r).User, places)
+	}}
+	r.Body = body
+	return func() {
+		if body.leave != nil {
+			body.leave()
+		}
+	}
+}
+
+type pacedBody struct {
+	io.ReadCloser
+	read  int
+	take  func() (leave func(), _ error)
+	leave func()
+}
+
+func (b *pacedBody) Read(p []byte) (n int, err error) {
+	if b.read > smallBody && b.leave == nil {
+		if b.leave, err = b.take(); err != nil {
+			return 0, err
+		}
+	}
+	n, err = b.ReadCloser.Read(p)
+	b.read += n
+	return n, err
+}
