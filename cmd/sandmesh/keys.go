@@ -81,7 +81,7 @@ func keyUser(args []string, flag string) (string, error) {
 	if err := config.CheckUserName(args[0]); err != nil {
 		return "", fmt.Errorf("the user's name %w", err)
 	}
-	return strings.TrimSpace(args[0]), nil
+	return args[0], nil
 }
 
 // instructions quote as Go does, which YAML reads alike.

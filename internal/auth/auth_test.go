@@ -99,6 +99,7 @@ func TestClaims(t *testing.T) {
 		{object{"sub": 1234567890123}, "1234567890123||[]", nil},
 		{nil, "claim email, which names the user, is empty", byEmail},
 		{object{"sub": ""}, "is empty", nil},
+		{object{"sub": "u "}, "with a space", nil},
 		{object{"sub": "public:https://example.com"}, "must not start with", nil},
 
 		{object{"scope": nil, "scp": []any{"tools"}}, "u||[]", nil},

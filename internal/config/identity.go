@@ -40,6 +40,9 @@ func CheckUserName(name string) error {
 		return errors.New("is empty")
 	case len(name) > maxUserName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
 		return fmt.Errorf("must be one line of at most %d bytes", maxUserName)
+	case name != strings.TrimSpace(name):
+		// Pinned into a header, it would read as another user's.
+		return errors.New("must not start or end with a space")
 	case strings.HasPrefix(name, caller.VisitorPrefix):
 		return fmt.Errorf("must not start with %q, which marks a web site's visitors", caller.VisitorPrefix)
 	}
