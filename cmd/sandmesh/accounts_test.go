@@ -151,6 +151,9 @@ func TestUsersOfOneBackendSeeOnlyTheirOwnData(t *testing.T) {
 
 	database.Stop()
 	wantContains(t, one.callAs("first", "crm_whoami()"), "store_unavailable: ")
+	if answer := one.request("GET /credentials", "", withKeyOf("first")...); answer.status != http.StatusServiceUnavailable || answer.header.Get("Retry-After") == "" {
+		t.Errorf("got %s with %v", answer.Raw, answer.header)
+	}
 	database.Start()
 	mockmcp.Eventually(t, "the store to be back", func() bool { return strings.Contains(one.callAs("first", "crm_whoami()"), "renamed") })
 

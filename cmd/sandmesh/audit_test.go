@@ -121,33 +121,3 @@ func TestPostgresNeedsSealKeysAndNoDataFolder(t *testing.T) {
 		t.Error("a data folder was created")
 	}
 }
-
-func TestWritesAreRefusedWhileTheStoreIsDown(t *testing.T) {
-	t.Setenv(seal.Variable, strings.Repeat("k", 32))
-	database := testenv.StartPostgres(t)
-	memory := object{"name": "mem", "command": testenv.NodeBin(t, "mcp-server-memory"), "env": object{"MEMORY_FILE_PATH": filepath.Join(t.TempDir(), "memory")}}
-	stream := filepath.Join(t.TempDir(), "audit.jsonl")
-	s := serve(t, configFile(t, object{"store": database.URL, "audit": object{"stream": stream}, "backends": []object{memory}}))
-	write := func(name string) response {
-		return s.execute(`return await toolmesh.mem_create_entities({entities: [{name: "` + name + `", entityType: "planted", observations: []}]})`)
-	}
-	const names = `return (await toolmesh.mem_read_graph({})).entities.map(e => e.name)`
-	write("before")
-
-	database.Stop()
-	wantContains(t, write("during").Raw, "store_unavailable")
-	wantContains(t, s.execute(names).Raw, `"result":["before"]`)
-
-	database.Start()
-	write("after")
-	wantContains(t, s.execute(names).Raw, `"result":["before","after"]`)
-	s.stop()
-	if dump := database.Dump(); !strings.Contains(dump, "store_unavailable") || strings.Contains(dump, "planted") {
-		t.Errorf("the refusal is missing, or an argument is in clear:\n%q", dump)
-	}
-	lines, _ := os.ReadFile(stream)
-	wantContains(t, string(lines), `{"type":"call"`, `"code":"store_unavailable"`)
-	if strings.Contains(s.log.String(), database.Password) {
-		t.Error("the log holds the password")
-	}
-}

@@ -89,10 +89,11 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 	wiki := filepath.Dir(writeFile(t, filepath.Join(t.TempDir(), "page.md"), "# Page\n\nText."))
 	crm := mockmcp.Stdio(t, mockmcp.Options{}).Spec
 	s := serve(t, configFile(t, object{
+		"store": testenv.StartPostgres(t).URL,
 		"roles": roles, "backends": []object{{"name": "wiki", "path": wiki}, entry(crm, "name", "crm", "per_user", true, "credential_env", object{"TOKEN": "crm"})},
 		"publish": []object{{"origin": site, "tools": []string{"wiki/search"}}},
 		"auth":    object{"keys": keys, "oidc": object{"issuer": provider.Issuer, "audience": "sandmesh", "scopes": []string{"tools"}, "roles_claim": "groups"}},
-	}))
+	}), "SANDMESH_SEAL_KEYS="+olderSealKey)
 
 	type sender struct {
 		authorization, role string

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -17,8 +19,10 @@ import (
 func TestWritesWaitForTheDatabase(t *testing.T) {
 	t.Parallel()
 	g, database := newGuarded(t).hosted(false), testenv.StartPostgres(t)
-	g.config["store"] = database.URL
+	stream := filepath.Join(t.TempDir(), "audit.jsonl")
+	g.config["store"], g.config["audit"] = database.URL, object{"stream": stream}
 	s := g.serve()
+	wantContains(t, s.as("owner", "GET /runs/%00%FF", nil).Raw+s.as("owner", "GET /runs?tool=%00", nil).Raw, `"status":404`, `"runs":[]`)
 	attempt := object{"code": `[(await toolmesh.manual_list({})).hits.length > 0, await toolmesh.m_before({password: "plain-to-the-script"}).catch(e => e.code)]`}
 	g.config["backends"] = append(g.config["backends"].([]object), object{"name": "manual", "transport": "folder"})
 	writeFile(t, g.file(), encode(g.config))
@@ -31,11 +35,20 @@ func TestWritesWaitForTheDatabase(t *testing.T) {
 	if sent := g.mock.Events("call"); len(sent) != 1 {
 		t.Errorf("the backend got %s", sent)
 	}
+	for _, route := range []string{"GET /runs", "GET /runs/any", "GET /approvals"} {
+		if answer := s.as("owner", route, nil); answer.Get("code").Str != "store_unavailable" || answer.header.Get("Retry-After") == "" {
+			t.Errorf("%s gave %s with %v", route, answer.Raw, answer.header)
+		}
+	}
+	wantContains(t, s.request("GET /ready", "").Raw, `"ready"`)
 
 	database.Start()
 	mockmcp.Eventually(t, "the recovery", func() bool { return s.as("owner", "POST /execute", attempt).Get("result.1").Str == "before" })
 	wantContains(t, s.as("owner", "GET /runs/"+refused.Get("id").Str, nil).Raw, `"tool":"manual_list"`, `"code":"store_unavailable"`)
-	if everything := database.Dump() + s.log.String(); strings.Contains(everything, "plain-to-the-script") || strings.Contains(s.log.String(), database.Password) {
+	s.stop()
+	lines, _ := os.ReadFile(stream)
+	wantContains(t, string(lines), `{"type":"call"`, `"code":"store_unavailable"`)
+	if everything := database.Dump() + s.log.String() + string(lines); strings.Contains(everything, "plain-to-the-script") || strings.Contains(s.log.String(), database.Password) {
 		t.Error("an argument or the database's password is in clear")
 	}
 }
@@ -126,5 +139,33 @@ func TestMetricsAndTraces(t *testing.T) {
 	wantContains(t, upstream.String(), traceID)
 	if n := strings.Count(spans, strings.Repeat("a", 16)); n != 3 || strings.Contains(spans+string(metrics), "private") || strings.Contains(string(metrics), "madeup") {
 		t.Errorf("%d spans are in the caller's trace, or a script's text got out:\n%q", n, spans)
+	}
+}
+
+func TestOnlyAdminsSeeWhatAChildPrinted(t *testing.T) {
+	t.Parallel()
+	const printed = "private-words-on-stderr"
+	working := mockmcp.Stdio(t, mockmcp.Options{}).Spec
+	s := serve(t, configFile(t, object{
+		"backends": []object{
+			entry(mockmcp.Stdio(t, mockmcp.Options{}).Spec, "name", "m"), entry(mockmcp.Stdio(t, mockmcp.Options{FailStart: printed}).Spec, "name", "dead"),
+			// It starts only without a key, which is enough to list its tools.
+			{"name": "own", "command": "sh", "per_user": object{"env": "KEY", "keep": "args"}, "env": working.Env,
+				"args": append([]string{"-c", `if printenv KEY; then echo ` + printed + ` >&2; else exec "$@"; fi`, "sh", working.Command}, working.Args...)},
+		},
+		"roles": object{"user": object{"allow": []string{"*"}}, "admin": object{"allow": []string{"*"}, "admin": true}},
+		"auth":  object{"keys": []object{keyEntry("child-user", "user"), keyEntry("child-admin", "admin")}},
+	}))
+	for _, user := range []string{"child-user", "child-admin"} {
+		mockmcp.Eventually(t, "the child", func() bool { return s.callAs(user, `m_print({text: "`+printed+`"})`) == "printed" })
+		seen := s.callAs(user, "m_crash({})") + s.callAs(user, "dead_echo({})")
+		own := s.callAs(user, "own_echo({})", "Sandmesh-Credential-own", "any-secret")
+		for _, route := range []string{"GET /backends", "GET /discover", "GET /discover?backend=dead", "GET /tools/dead_echo"} {
+			seen += s.request(route, "", withKeyOf(user)...).Raw
+		}
+		wantContains(t, seen+own, "the server's process ended", "did not start with your credential")
+		if isAdmin := user == "child-admin"; strings.Contains(own, printed) != isAdmin || strings.Contains(seen, printed) != isAdmin {
+			t.Errorf("%s sees %s\n%s", user, own, seen)
+		}
 	}
 }
