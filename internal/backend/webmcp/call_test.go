@@ -1,7 +1,6 @@
 package webmcp
 
 import (
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/mockmcp"
 )
 
 func TestToolsAndResults(t *testing.T) {
@@ -24,10 +24,17 @@ func TestToolsAndResults(t *testing.T) {
 		f.want(string(f.listed("older").InputSchema), `{"type":"object","required":["a"]}`)
 		f.want(gjson.GetBytes(f.listed("contact").InputSchema, "[required,properties.name.description,properties.topic.enum,properties.topic.anyOf,properties.topic.description,properties.news.type]").Raw,
 			`[["name"],"Your name",["sales","support"],"(support: Help desk)","boolean"]`)
+		mockmcp.Eventually(f, "the schemas in Latin-1", func() bool {
+			return gjson.GetBytes(f.listed("latin").InputSchema, "properties.city.enum.1").Str == "Fuß»" &&
+				gjson.GetBytes(f.listed("size").InputSchema, "properties.größe.enum.0").Str == "groß"
+		})
 
 		f.want(f.call(local, "older", `{"a":[1]}`), `[1]`)
 		f.want(f.call(local, "echo", `{"n":9007199254740991}`), `{"n":9007199254740991}`)
 		f.want(f.call(local, "echo", `{"n":9007199254740993}`), `invalid_input: …would round the number 9007199254740993…`)
+		for _, args := range []string{`{"größe":1}`, `{"a":[{"名\"前":"é"}]}`, `{"__sandmesh":"{}"}`} {
+			f.want(f.call(local, "echo", args), args)
+		}
 		f.want(f.call(local, "echo", `{"n":"1"}`), `invalid_input: …`)
 		f.want(f.call(local, "echo", `{"__proto__":1,"s":"\ud800"}`), `{"__proto__":1,"s":"…"}`)
 		f.want(f.call(local, "echo", `{"x":1e999}`), `invalid_input: …`)
@@ -97,9 +104,11 @@ func TestForms(t *testing.T) {
 		f.want(f.call(local, "find", `{"n":3}`), `{"agent":true,"q":"","email":"","n":"3"}`)
 
 		f.want(f.call(local, "find", `{"q":"Fuß»"}`), `{"agent":true,"q":"Fuß»",…`)
+		f.want(f.call(local, "find", `{"q":"fail"}`), `tool_failed: Error: no seats`)
+		f.want(f.call(local, "size", `{"größe":"klein"}`), `{"status":"awaiting_user"…`)
 		f.want(f.call(local, "buttonless", `{"text":"é"}`), `{"status":"awaiting_user"…`)
 		f.want(f.call(local, "silent", `{}`), `{"submitted":true}…`)
-		f.want(f.run(local, `return [document.forms.buttonless.text.value, window.taken]`), `["é",1]`)
+		f.want(f.run(local, `return [document.forms.buttonless.text.value, window.taken, document.querySelector("[name=größe]").value]`), `["é",1,"klein"]`)
 
 		want := `{"status":"navigated","url":"…/second.html?item=tea","data":[{"@type":"Order","city":"Köln"}]}`
 		if f.site.spec.Page.DevTools != "" {
@@ -107,8 +116,12 @@ func TestForms(t *testing.T) {
 		}
 		f.want(f.call(local, "order", `{"item":"tea"}`), want)
 		f.want(f.run(local, `return location.search`), `"?item=tea"`)
-		if slices.Contains(f.server.requests(), "POST /submitted") {
-			f.Error("the contact form was submitted")
+
+		f.want(f.call(local, "open_start_page", `{}`), `{"status":"navigated"…`)
+		f.want(f.call(local, "elsewhere", `{}`), `…another window, which is not allowed…`)
+		f.want(f.call(local, "lost", `{}`), `…/missing?, which answered with HTTP status 404…`)
+		if strings.Contains(strings.Join(f.server.requests(), ""), "/submitted") {
+			f.Error("a form was submitted")
 		}
 	})
 }

@@ -81,9 +81,6 @@ func (c *browserContext) attached(session, target string) {
 		t.attach(session, target)
 		return
 	}
-	if t := c.current.Load(); t != nil {
-		t.note("the page tried to open another window, which is not allowed")
-	}
 	go func() {
 		// A paused pop-up holds up its opener, so it has to run. None of its requests is ever continued.
 		if c.browser.send(session, "Fetch.enable", nil) == nil {

@@ -1,6 +1,7 @@
 package webmcp
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -42,6 +43,8 @@ type pageState struct {
 	// blocked counts the navigations that were refused, and lastBlocked is the origin of the last.
 	blocked     int
 	lastBlocked string
+	// windows counts those that the page has tried to open.
+	windows int
 
 	parsedAt, toolsChangedAt time.Time
 	// timersPending says that timers which the page set as it loaded have yet to fire.
@@ -63,6 +66,9 @@ func (t *tab) handle(event devtools.Event) {
 		if p.Get("state").Str == "canceled" {
 			t.addNote("the page tried to download a file, which is not allowed")
 		}
+	case "Page.windowOpen":
+		t.windows++
+		t.addNote("the page tried to open another window, which is not allowed")
 	case "Fetch.requestPaused":
 		t.intercept(p)
 	case "Page.frameNavigated":
@@ -175,7 +181,7 @@ func (t *tab) nativeToolsChanged(event devtools.Event) {
 		name := described.Get("name").Str
 		t.removeTools(func(old *tool) bool { return old.document == d && old.Tool.Tool == name })
 		if event.Method == "WebMCP.toolsAdded" {
-			t.addTool(d, described)
+			t.addTool(d, parseTool(described))
 		}
 	}
 }
@@ -195,11 +201,13 @@ func (t *tab) heardFromPage(event devtools.Event) {
 			t.activated = name.Str
 		} else if timers := gjson.Get(payload, "timers"); timers.Exists() {
 			t.timersPending, t.toolsChangedAt = timers.Bool(), time.Now()
+		} else if schemas := gjson.Get(payload, "schemas"); schemas.IsArray() {
+			t.correctSchemas(d, schemas)
 		} else if list := gjson.Get(payload, "tools"); list.IsArray() {
 			d.shimmed = true
 			t.removeTools(func(old *tool) bool { return old.document == d })
 			for _, described := range list.ForEach {
-				if !t.addTool(d, described) {
+				if !t.addTool(d, parseTool(described)) {
 					break
 				}
 			}
@@ -207,9 +215,24 @@ func (t *tab) heardFromPage(event devtools.Event) {
 	}
 }
 
+// correctSchemas takes the page's word for the schemas that the browser has lost or garbled.
+func (t *tab) correctSchemas(d *document, schemas gjson.Result) {
+	byName := map[string]gjson.Result{}
+	for _, described := range schemas.ForEach {
+		byName[described.Get("name").Str] = described.Get("inputSchema")
+	}
+	for _, old := range slices.Clone(t.tools) {
+		if schema, found := byName[old.Tool.Tool]; found && old.document == d {
+			if corrected := old.withSchema(schema); !bytes.Equal(corrected.InputSchema, old.InputSchema) {
+				t.removeTools(func(other *tool) bool { return other == old })
+				t.addTool(d, corrected)
+			}
+		}
+	}
+}
+
 // addTool says whether there was room.
-func (t *tab) addTool(d *document, described gjson.Result) bool {
-	added := parseTool(described)
+func (t *tab) addTool(d *document, added *tool) bool {
 	size := added.size()
 	for _, other := range t.tools {
 		size += other.size()

@@ -20,7 +20,7 @@ const lastWord = 2 * time.Second
 
 var (
 	errNavigated = errors.New("the page navigated")
-	errHeldBack  = errors.New("the tool waited for a navigation that is not allowed")
+	errHeldBack  = errors.New("the tool waited for a navigation or a window that is not allowed")
 )
 
 // invocations are a tab's calls in flight.
@@ -61,14 +61,30 @@ func (t *tab) invoke(ctx context.Context, called *tool, args json.RawMessage) (b
 	if !sent {
 		return result, cmp.Or(err, ctx.Err())
 	}
-	// A navigation that the call has begun is given a moment, so that this caller learns of a refusal or finds the new tools.
-	moment, cancel := context.WithTimeout(ctx, lastWord)
-	defer cancel()
-	_ = t.await(moment, func() bool { return !t.isLeaving() && (!called.document.gone || t.hasSettled()) })
+	t.followNavigation(ctx, called)
 	if err != nil {
 		return result, t.explain(ctx, err)
 	}
 	return result, nil
+}
+
+// followNavigation gives one that a call has begun a moment, so that the caller learns of a refusal or an error page, or finds the new tools.
+func (t *tab) followNavigation(ctx context.Context, called *tool) {
+	ctx, cancel := context.WithTimeout(ctx, t.site.patience.navigation)
+	defer cancel()
+	var moved bool
+	_ = t.await(ctx, func() bool {
+		moved = called.document.gone
+		return !t.isLeaving() && (!moved || !t.parsedAt.IsZero())
+	})
+	if !moved {
+		return
+	}
+	if status, _ := t.status(ctx); status >= 400 && called.document.frame == t.target {
+		t.note(fmt.Sprintf("the call led to %s, which answered with HTTP status %d", t.address(), status))
+		return
+	}
+	_ = t.await(ctx, t.hasSettled)
 }
 
 func (t *tab) explain(ctx context.Context, err error) *backend.Error {
@@ -106,13 +122,13 @@ func (t *tab) prepareForm(ctx context.Context, called *tool, args json.RawMessag
 	if !called.isForm {
 		return nil
 	}
-	return t.onForm(ctx, called, "prepareForm", json.RawMessage(gjson.GetBytes(args, "@keys").Raw))
+	return t.onForm(ctx, called, "prepareForm", args)
 }
 
 // onForm runs a function of forms.js.
-func (t *tab) onForm(ctx context.Context, called *tool, function string, argument json.RawMessage) error {
+func (t *tab) onForm(ctx context.Context, called *tool, function string, args json.RawMessage) error {
 	reply, err := t.evaluate(ctx, called.document,
-		fmt.Sprintf("%s.%s(%s, JSON.parse(%s))", inPage, function, jsontext.Marshal(called.Tool.Tool), jsontext.Marshal(string(argument))))
+		fmt.Sprintf("%s.%s(%s, JSON.parse(%s))", inPage, function, jsontext.Marshal(called.Tool.Tool), jsontext.Marshal(string(args))))
 	if thrown := reply.Get("exceptionDetails.exception"); thrown.Exists() {
 		return fmt.Errorf("setting the form's fields: %s", describeThrown(thrown))
 	}
@@ -121,11 +137,18 @@ func (t *tab) onForm(ctx context.Context, called *tool, function string, argumen
 
 // interruption returns a function, to run under the lock, that says why a call will not be answered any more.
 func (t *tab) interruption(called *tool) func() error {
-	var blocked int
+	// A form that is sent to another window gets its answer there.
+	refusals := func() int {
+		if called.isForm {
+			return t.blocked + t.windows
+		}
+		return t.blocked
+	}
+	var before int
 	var since time.Time
-	t.locked(func() { blocked = t.blocked })
+	t.locked(func() { before = refusals() })
 	return func() error {
-		if !called.document.gone && t.blocked == blocked || t.isLeaving() || t.parsedAt.IsZero() {
+		if !called.document.gone && refusals() == before || t.isLeaving() || t.parsedAt.IsZero() {
 			since = time.Time{}
 			return nil
 		}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
-	"github.com/sandmesh/sandmesh/internal/backend/webmcp/devtools"
 )
 
 const (
@@ -113,8 +112,8 @@ func (t *tab) awaitListing(ctx context.Context, address string) error {
 	if !empty {
 		return nil
 	}
-	reply, err := t.call(ctx, "Runtime.evaluate", devtools.Params{"expression": `performance.getEntriesByType("navigation")[0].responseStatus`})
-	if status := reply.Get("result.value").Int(); status >= 400 {
+	status, err := t.status(ctx)
+	if status >= 400 {
 		return fmt.Errorf("%s answered with HTTP status %d; check the address", address, status)
 	}
 	return err

@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 
@@ -106,8 +108,29 @@ func (t *tab) invokeNative(ctx context.Context, called *tool, args json.RawMessa
 	return backend.Result{}, errors.Join(err, cause)
 }
 
+var wideKey = regexp.MustCompile(`(?:[^[:ascii:]]|\\u)(?:[^"\\]|\\.)*"\s*:`)
+
+// nativeInput avoids keys outside ASCII, which the browser refuses. A script tool then gets its arguments
+// as text, which shim.js unpacks. A form has had such fields filled in by forms.js.
+func nativeInput(called *tool, args json.RawMessage) any {
+	if !called.isForm {
+		// A caller's own key of that name would be unpacked too, and its content has not been validated.
+		if wideKey.Match(args) || gjson.GetBytes(args, binding).Exists() {
+			return map[string]string{binding: string(args)}
+		}
+		return args
+	}
+	fields := map[string]json.RawMessage{}
+	for name, value := range gjson.ParseBytes(args).ForEach {
+		if !strings.ContainsFunc(name.Str, func(r rune) bool { return r > unicode.MaxASCII }) {
+			fields[name.Str] = json.RawMessage(value.Raw)
+		}
+	}
+	return fields
+}
+
 func (t *tab) startNative(ctx context.Context, called *tool, args json.RawMessage) (id string, err error) {
-	params := devtools.Params{"frameId": called.document.frame, "toolName": called.Tool.Tool, "input": args}
+	params := devtools.Params{"frameId": called.document.frame, "toolName": called.Tool.Tool, "input": nativeInput(called, args)}
 	if called.id != "" {
 		params["toolId"] = json.RawMessage(called.id)
 	}

@@ -23,9 +23,11 @@ type patience struct {
 	settle, load time.Duration
 	// lateTool is how long a call waits for its tool in any case.
 	lateTool time.Duration
+	// navigation is how long a call's answer is held back for the page that it has led to.
+	navigation time.Duration
 }
 
-var usualPatience = patience{settle: 5 * time.Second, load: 15 * time.Second, lateTool: 2 * time.Second}
+var usualPatience = patience{settle: 5 * time.Second, load: 15 * time.Second, lateTool: 2 * time.Second, navigation: 2 * time.Second}
 
 // navigate returns when the document at address has been read.
 func (t *tab) navigate(ctx context.Context, address string) error {
@@ -104,6 +106,12 @@ func (t *tab) returnToStart(ctx context.Context) (backend.Result, error) {
 		err = t.await(ctx, t.hasSettled)
 	}
 	return backend.Result{Value: jsontext.Marshal(map[string]string{"status": "navigated", "url": t.address()})}, err
+}
+
+// status is the HTTP status with which the page came.
+func (t *tab) status(ctx context.Context) (int64, error) {
+	reply, err := t.call(ctx, "Runtime.evaluate", devtools.Params{"expression": `performance.getEntriesByType("navigation")[0].responseStatus`})
+	return reply.Get("result.value").Int(), err
 }
 
 // address is the page's, for callers. It leaves out the password and the query of a configured address.

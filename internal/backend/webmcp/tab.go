@@ -18,6 +18,8 @@ import (
 var (
 	//go:embed inpage/forms.js
 	formsScript string
+	//go:embed inpage/native.js
+	nativeScript string
 	//go:embed inpage/shim.js
 	shimScript string
 )
@@ -123,7 +125,7 @@ func (t *tab) setUp(ctx context.Context) error {
 	}
 	_, err := t.call(ctx, "WebMCP.invokeTool", nil)
 	native := refusedWith(err, devtools.InvalidParams)
-	script := fmt.Sprintf("(() => {\"use strict\";\n%s\n%s\ninstall(%q, %t)})()", formsScript, shimScript, binding, native)
+	script := fmt.Sprintf("(() => {\"use strict\";\n%s\n%s\n%s\ninstall(%q, %t)})()", formsScript, nativeScript, shimScript, binding, native)
 	commands := []devtools.Command{
 		{Method: "Inspector.enable"},
 		{Method: "Page.enable"},

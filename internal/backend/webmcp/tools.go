@@ -47,14 +47,10 @@ func parseTool(described gjson.Result) *tool {
 		Tool: index.Tool{
 			Tool:        strings.Clone(described.Get("name").Str),
 			Description: strings.Clone(cmp.Or(described.Get("description").Str, described.Get("title").Str)),
-			InputSchema: objectSchema(described.Get("inputSchema")),
 		},
 		id:         strings.Clone(described.Get("toolId").Raw),
 		isForm:     described.Get("backendNodeId").Exists() || described.Get("isForm").Bool(),
 		autosubmit: hints.Get("autosubmit").Bool(),
-	}
-	if t.isForm {
-		t.InputSchema = json.RawMessage(foldChoices(gjson.ParseBytes(t.InputSchema), 0))
 	}
 	if output := described.Get("outputSchema"); output.IsObject() {
 		t.OutputSchema = json.RawMessage(output.Raw)
@@ -70,7 +66,15 @@ func parseTool(described gjson.Result) *tool {
 	if t.awaitsPerson() {
 		t.Notes = `Fills in the form and does not submit it: a person has to. Returns {status: "awaiting_user", submitted: false, url, fields}.`
 	}
-	return t
+	return t.withSchema(described.Get("inputSchema"))
+}
+
+func (t *tool) withSchema(schema gjson.Result) *tool {
+	changed := *t
+	if changed.InputSchema = objectSchema(schema); t.isForm {
+		changed.InputSchema = json.RawMessage(foldChoices(gjson.ParseBytes(changed.InputSchema), 0))
+	}
+	return &changed
 }
 
 func (t *tool) awaitsPerson() bool  { return t.isForm && !t.autosubmit }

@@ -57,14 +57,16 @@ function write(field, value) {
 /** What each field held before a call first set it, by tool and field. @type {Map<string, Map<string, unknown>>} */
 const overwritten = new Map();
 
-/** Undoes what earlier calls put into the fields that this one leaves out. @param {string} tool @param {string[]} given */
-function prepareForm(tool, given) {
+/** Undoes what earlier calls put into the fields that this one leaves out. @param {string} tool @param {Args} args */
+function prepareForm(tool, args) {
   const form = formNamed(tool);
   const before = overwritten.get(tool) ?? new Map();
   overwritten.set(tool, before);
   for (const [name, field] of form ? fieldsOf(form) : []) {
-    if (given.includes(name)) {
+    if (Object.hasOwn(args, name)) {
       if (!before.has(name)) before.set(name, read(field));
+      // DevTools cannot carry such a name.
+      if (/\P{ASCII}/u.test(name)) write(field, args[name]);
     } else if (before.has(name)) {
       write(field, before.get(name));
       before.delete(name);

@@ -10,7 +10,12 @@
  * @property {Record<string, boolean>} [annotations]
  * @property {(args: Args, client: object) => unknown} execute
  */
-/** @typedef {EventTarget & {registerTool(tool: Tool, options?: {signal?: AbortSignal}): Promise<void>}} ModelContext */
+/**
+ * @typedef {EventTarget & {
+ *   registerTool(tool: Tool, options?: {signal?: AbortSignal}): Promise<void>,
+ *   getTools(): Promise<(Tool & {window?: Window, source?: Window})[]>,
+ * }} ModelContext
+ */
 
 /** @param {object} owner @param {object} value */
 const provide = (owner, value) => Object.defineProperty(owner, "modelContext", { value, configurable: true, writable: true });
@@ -91,35 +96,6 @@ function shimDocument(tell) {
   };
 }
 
-/** Puts a result in a form that Chromium passes on unchanged. @param {unknown} value */
-function protect(value) {
-  // It would round these digits, and take these two texts for no result.
-  const fragile = typeof value === "string" && /\d{16}|^(undefined)?$/.test(value);
-  const data = fragile ? { content: [{ type: "text", text: value }] } : value;
-  const json = typeof data === "object" ? JSON.stringify(data) : data;
-  if (typeof json !== "string" || (json === data && !isJSON(json))) return json;
-  // It reads JSON in Latin-1 as if it were UTF-8, which turns "ß»" into one other letter.
-  return json.replace(/[\x80-\xff]/g, (letter) => `\\u00${letter.charCodeAt(0).toString(16)}`);
-}
-
-/** @param {string} text */
-function isJSON(text) {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-function protectFormResults() {
-  const respondWith = Reflect.get(SubmitEvent.prototype, "respondWith");
-  if (!respondWith) return;
-  Reflect.set(SubmitEvent.prototype, "respondWith", new Proxy(respondWith, {
-    apply: (_, event, [answer]) => respondWith.call(event, Promise.resolve(answer).then(protect)),
-  }));
-}
-
 /**
  * Makes up for the differences between drafts, and for what the browser would lose.
  * @param {Tool} tool
@@ -139,7 +115,7 @@ function adapt(tool, native) {
     async execute(args, client) {
       const requestUserInteraction = async (/** @type {() => unknown} */ ask) => await ask();
       try {
-        const value = await tool.execute(args, Object.assign(client ?? {}, { requestUserInteraction }));
+        const value = await tool.execute(native ? unpack(args) : args, Object.assign(client ?? {}, { requestUserInteraction }));
         return native ? protect(value) : value;
       } catch (thrown) {
         // Of a plain object, Chromium reports only that it is one.
@@ -216,7 +192,10 @@ function install(binding, reachable) {
   const shim = native ? {} : shimDocument(tell);
   const context = /** @type {ModelContext} */ (Reflect.get(document, "modelContext"));
   shimNavigator(context, native);
-  if (native) protectFormResults();
+  if (native) {
+    protectFormResults();
+    watchSchemas(context, tell);
+  }
   if (window === top) watchTimers(tell);
   for (const target of [window, context]) {
     target.addEventListener("toolactivated", (event) => tell({ activated: Reflect.get(event, "toolName") }));

@@ -1,0 +1,58 @@
+// Makes up for what Chromium's own WebMCP loses on the way to DevTools. Above all, it reads JSON whose letters
+// are all in Latin-1 as if it were UTF-8: "ö" makes it unreadable, and "ß»" becomes one other letter.
+/* oxlint-disable no-unused-vars -- shim.js uses what this file declares. */
+
+/** Arguments with a key outside ASCII arrive as text. @param {Args} args @returns {Args} */
+const unpack = (args) => (typeof args?.["__sandmesh"] === "string" ? JSON.parse(args["__sandmesh"]) : args);
+
+/** Puts a result in a form that Chromium passes on unchanged. @param {unknown} value */
+function protect(value) {
+  // It would round these digits, and take these two texts for no result.
+  const fragile = typeof value === "string" && /\d{16}|^(undefined)?$/.test(value);
+  const data = fragile ? { content: [{ type: "text", text: value }] } : value;
+  const json = typeof data === "object" ? JSON.stringify(data) : data;
+  if (typeof json !== "string" || (json === data && !isJSON(json))) return json;
+  return json.replace(/[\x80-\xff]/g, (letter) => `\\u00${letter.charCodeAt(0).toString(16)}`);
+}
+
+/** @param {string} text */
+function isJSON(text) {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Of a form's rejection, Chromium reports no reason. */
+function protectFormResults() {
+  const respondWith = Reflect.get(SubmitEvent.prototype, "respondWith");
+  if (!respondWith) return;
+  const failure = (/** @type {unknown} */ reason) => ({ isError: true, content: [{ type: "text", text: String(reason) }] });
+  Reflect.set(SubmitEvent.prototype, "respondWith", new Proxy(respondWith, {
+    apply: (_, event, [answer]) => respondWith.call(event, Promise.resolve(answer).catch(failure).then(protect)),
+  }));
+}
+
+/** Tells of the schemas with Latin-1 letters, after each change. @param {ModelContext} context @param {(message: object) => void} tell */
+function watchSchemas(context, tell) {
+  const getTools = context.getTools.bind(context);
+  let [asking, changed] = [false, false];
+  context.addEventListener("toolchange", async () => {
+    changed = true;
+    if (asking) return;
+    asking = true;
+    /** @type {Awaited<ReturnType<typeof getTools>>} */
+    let tools = [];
+    while (changed) {
+      changed = false;
+      tools = await getTools().catch(() => []);
+    }
+    asking = false;
+    const schemas = tools
+      .filter((tool) => (tool.source ?? tool.window) === window && /[\x80-\xff]/.test(JSON.stringify(tool.inputSchema) ?? ""))
+      .map(({ name, inputSchema }) => ({ name, inputSchema }));
+    if (schemas.length > 0) tell({ schemas });
+  });
+}
