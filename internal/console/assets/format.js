@@ -3,6 +3,8 @@ import { h } from "./dom.js";
 
 export const number = new Intl.NumberFormat("en", { maximumFractionDigits: 1 }).format;
 export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
+/** For billions, since "1B" could be taken for bytes. */
+export const spoken = new Intl.NumberFormat("en", { notation: "compact", compactDisplay: "long", maximumFractionDigits: 1 }).format;
 const relative = new Intl.RelativeTimeFormat("en");
 
 /**

@@ -1,6 +1,7 @@
 // The parts of a run's report that a fresh run and a past one share.
 import { h, visible } from "./dom.js";
-import { bytes, compact, counted, duration, number } from "./format.js";
+import { signatureBlock } from "./editor.js";
+import { bytes, compact, counted, duration, number, spoken } from "./format.js";
 import { jsonBlock } from "./json.js";
 import { badge, card, notice, toneOf } from "./ui.js";
 
@@ -10,9 +11,10 @@ import { badge, card, notice, toneOf } from "./ui.js";
  * @param {Me["limits"]} [limits] Unknown for a past run, which may have had others.
  */
 export function gauges(usage, calls, limits) {
+  if (!usage.fuel && !usage.memory_bytes && !calls) return null; // The script never started.
   /** @type {[string, number, number | undefined, (value: number) => string][]} */
   const all = [
-    ["Fuel", usage.fuel, limits?.fuel, compact],
+    ["Fuel", usage.fuel, limits?.fuel, (fuel) => (fuel < 1e9 ? compact(fuel) : spoken(fuel))],
     ["Memory", usage.memory_bytes, limits?.memory_bytes, bytes],
     ["Time", usage.duration_ms, limits?.timeout_ms, duration],
     ["Calls", calls, limits?.calls, number],
@@ -66,11 +68,14 @@ export function timeline(calls, runMs) {
 }
 
 /**
+ * A message's further lines are mostly a tool's signature, and are shown as code.
  * @param {{code: string, message?: string}} error
  * @param {import("./dom.js").Child} [action]
  */
-export const errorNotice = ({ code, message }, action) =>
-  notice("bad", h("div", {}, h("code", {}, visible(code)), message && h("p", {}, visible(message))), action);
+export function errorNotice({ code, message = "" }, action) {
+  const [first, ...rest] = message.trimEnd().split("\n");
+  return notice("bad", h("div", {}, h("code", {}, visible(code)), first && h("p", {}, visible(first))), action, rest.length > 0 && signatureBlock(rest.join("\n")));
+}
 
 /** @param {Attachment} attachment */
 export function attachmentView({ id, mime_type, data }) {

@@ -6,7 +6,7 @@ import { createEditor } from "./editor.js";
 import { indented, jsonBlock } from "./json.js";
 import { attachmentView, errorNotice, gauges, timeline } from "./report.js";
 import { stored } from "./session.js";
-import { badge, button, card, copyButton, empty, failure, heading, link, loaded, loading, messageOf, notice } from "./ui.js";
+import { badge, button, card, copyButton, empty, failure, heading, link, loaded, loading, messageOf, notice, poll } from "./ui.js";
 
 const example = `// Write JavaScript or TypeScript.
 // Call a tool with: await toolmesh.name({ ... })
@@ -58,6 +58,8 @@ function createWorkbench(me) {
   const announcement = h("span", { class: "unshown", role: "status" });
   /** @type {AbortController | undefined} */
   let running;
+  /** Ends when the output is replaced. */
+  let shown = new AbortController();
 
   /**
    * @param {JSONText} body
@@ -66,6 +68,8 @@ function createWorkbench(me) {
   async function execute(body, script) {
     if (running) return;
     const { signal } = (running = new AbortController());
+    shown.abort();
+    shown = new AbortController();
     if (output.contains(document.activeElement)) start.focus();
     editor.mark();
     fill(announcement, "Running");
@@ -107,9 +111,9 @@ function createWorkbench(me) {
       h("div", { class: "actions" }, badge(status), h("a", { href: link(`runs/${id}`) }, h("small", {}, id))),
       error && errorNotice(error, place && button(`Line ${place.line}, column ${place.column}`, () => editor.goTo(place), "small")),
       ...(warnings ?? []).map((warning) => notice("warn", h("span", {}, visible(warning)))),
-      status === "approval_required" && paused(id, () => execute(JSON.stringify({ resume: id }), script)),
+      status === "approval_required" && paused(id, () => execute(JSON.stringify({ resume: id }), script), shown.signal),
       gauges(usage, calls?.length ?? 0, me.limits),
-      result && card(["Result", truncated && badge("shortened")], copyButton(() => indented(result)), jsonBlock(result)),
+      result && resultCard(result, truncated),
       attachments && card("Attachments", null, h("div", { class: "padded stack" }, attachments.map(attachmentView))),
       timeline(calls ?? [], usage.duration_ms),
       logs?.length ? card("Logs", null, h("ol", { class: "logs", tabindex: "0" }, logs.map(({ level, text }) =>
@@ -148,18 +152,40 @@ function createWorkbench(me) {
 }
 
 /**
+ * A text of several lines is shown as that text, since its JSON would be hard to read.
+ * @param {JSONText} result
+ * @param {boolean} [truncated]
+ */
+function resultCard(result, truncated) {
+  const title = ["Result", truncated && badge("shortened")];
+  const text = result.startsWith('"') ? String(JSON.parse(result)) : "";
+  if (!text.includes("\n")) return card(title, copyButton(() => indented(result)), jsonBlock(result));
+  return card(title, [h("small", {}, "text"), copyButton(() => text)], h("pre", { tabindex: "0" }, visible(text)));
+}
+
+/**
  * Asks for the run's approvals, since those in its answer may be abridged. The run goes on by itself
- * once all have been decided here.
+ * once all have been decided here. A decision from elsewhere is only shown.
  * @param {string} run
  * @param {() => void} resume
+ * @param {AbortSignal} signal
  */
-function paused(run, resume) {
+function paused(run, resume, signal) {
+  const pending = async () => (await pendingApprovals({ run, pages: Infinity, signal })).approvals;
   return loaded(async () => {
-    const { approvals } = await pendingApprovals({ run, pages: Infinity });
+    const approvals = await pending();
     let open = approvals.length;
-    return [
-      notice("warn", h("span", {}, "The run is paused until its calls are approved or denied."), button("Continue", resume, "small")),
-      ...approvals.map((approval) => approvalCard({ ...approval, script: undefined, input: undefined }, () => --open === 0 && resume()).element),
-    ];
+    const cards = approvals.map((approval) => approvalCard({ ...approval, script: undefined, input: undefined }, () => --open === 0 && resume()));
+    const state = h("div", {}, notice("warn", h("span", {}, "The run is paused until its calls are approved or denied."), button("Continue", resume, "small")));
+    const decided = new AbortController();
+    poll(2, AbortSignal.any([signal, decided.signal]), async () => {
+      if (!state.isConnected) return;
+      const waiting = (await pending()).map(({ id }) => id);
+      for (const [at, { close }] of cards.entries()) if (!waiting.includes(approvals[at].id)) close();
+      if (waiting.length > 0) return;
+      decided.abort();
+      fill(state, notice("good", h("span", {}, "No call is waiting any more."), button("Continue", resume, "primary small")));
+    });
+    return [state, ...cards.map(({ element }) => element)];
   });
 }

@@ -13,7 +13,7 @@ const details = [["", "Automatic"], ["full", "Signatures"], ["summary", "Summari
 /** @param {Visit} visit */
 export function searchView(visit) {
   if (visit.id) return toolView(visit);
-  const { query, signal } = visit;
+  const { me, query, signal } = visit;
   const chosen = query.get("backend");
   const backends = select("backend", [["", "All"], ...(chosen ? [[chosen]] : [])], chosen);
   request("GET", "backends", { signal }).then(
@@ -41,7 +41,7 @@ export function searchView(visit) {
       ];
       const wasInside = results.contains(document.activeElement);
       fill(results, h("div", { class: "columns narrow-first" },
-        card(h("span", { role: "status" }, `${number(found.matched)} of ${counted(found.total, "tool")}`), paging, matches(found)),
+        card(h("span", { role: "status" }, `${number(found.matched)} of ${counted(found.total, "tool")}`), paging, matches(found, me)),
         card("What a model sees", [h("small", {}, `${found.detail}, ${bytes(new Blob([found.text]).size)}`), copyButton(() => found.text)], signatureBlock(found.text)),
       ));
       if (wasInside) results.querySelector("a")?.focus();
@@ -65,14 +65,18 @@ export function searchView(visit) {
   return [heading("Search", ["The catalog, as ", h("code", {}, "discover_tools"), " gives it to a model with your rights."]), form, results];
 }
 
-/** @param {Discovery} found */
-function matches({ tools, backends, total }) {
+/**
+ * @param {Discovery} found
+ * @param {Me} me
+ */
+function matches({ tools, backends, total }, me) {
   if (backends?.length) {
     return h("ul", { class: "list" }, backends.map(({ name, tools: count }) =>
       h("li", {}, h("a", { href: link("search", { backend: name }) }, h("code", {}, visible(name)), h("small", {}, counted(count, "tool"))))));
   }
   if (!tools?.length) {
-    return total > 0 ? empty("No tool matches", "Try other words, or fewer filters.") : empty("No tools", "See ", h("a", { href: link("backends") }, "Backends"), " for what is loading or has failed.");
+    if (total > 0) return empty("No tool matches", "Try other words, or fewer filters.");
+    return empty("No tools", "See ", h("a", { href: link("backends") }, "Backends"), " for what is loading or has failed.", me.auth && " If none is, ask the operator for a role that allows tools.");
   }
   return h("ul", { class: "list" },
     tools.slice(0, maxListed).map(({ name, access, description }) =>

@@ -1,4 +1,4 @@
-import { request } from "./api.js";
+import { Refusal, request } from "./api.js";
 import { h } from "./dom.js";
 import { beginSignIn, endProviderSession, tokens } from "./session.js";
 import { act, button, failure, field, notice } from "./ui.js";
@@ -12,7 +12,11 @@ export function signInView({ keys, oidc }, problem) {
   const useKey = async () => {
     const token = key.value.trim().replace(/^Bearer\s+/i, "");
     if (!/^[!-~]+$/.test(token)) throw new Error("A key has no spaces or special characters. Copy it again.");
-    await request("GET", "me", { token });
+    await request("GET", "me", { token }).catch((error) => {
+      // The server's reason helps with a provider's token, which has dots.
+      const isKey = keys && !token.includes(".") && error instanceof Refusal && error.status === 401;
+      throw isKey ? new Error("This server does not know the key. Copy it again, or ask the operator for a new one.") : error;
+    });
     tokens.set({ access: token });
     location.reload();
   };

@@ -138,10 +138,17 @@ return { read: pages.flatMap(p => p.hits).length, sum };
   await page.locator(".timeline summary").first().click();
   await inspect(page, "run-markup");
 
+  await run(page, "return `${input.text}\\nsecond line`");
+  assert.equal(await resultOf(page), `${markup}\nsecond line`);
+  await run(page, "await toolmesh.desk_echo({ text: input.id })");
+  assert.match(await page.locator(".output > .notice.bad > pre").textContent(), /function desk_echo/);
+  await inspect(page, "run-arguments");
+
   await run(page, 'const face = "😀";\nconst a = "😀"; await toolmesh.desk_ecko({});');
   assert.match(await page.locator(".lines .fault").textContent(), /^const a/);
   assert.match(await page.locator(".lines mark").textContent(), /^(toolmesh\.)?desk_ecko$/);
   await page.getByRole("button", { name: /^Line 2, column/ }).click();
+  assert.equal(await page.getByRole("meter").count(), 0, "a script that never started has used nothing");
   await inspect(page, "run-error");
   await page.keyboard.press("Tab");
   assert.notEqual(await page.evaluate(() => document.activeElement.ariaLabel), "Script");
@@ -182,6 +189,7 @@ test("an approver sees a call as it is, and the owner continues the run", async 
   await press(lead.page, "Approve");
   await see(lead.page, "Approved.");
   await lead.page.locator("nav .count:empty").waitFor({ state: "attached" });
+  await see(page, "No call is waiting any more");
 
   await page.reload();
   await goTo(page, "Runs");
@@ -232,7 +240,7 @@ test("a user connects an account, and no view shows a secret", async (t) => {
 
   await page.getByLabel("API key").fill("a-wrong-key");
   await press(page, "Sign in with a key");
-  await page.getByRole("alert").waitFor();
+  assert.match(await page.getByRole("alert").textContent(), /does not know the key/);
   await inspect(page, "sign-in");
 });
 
