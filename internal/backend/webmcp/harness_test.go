@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -56,6 +57,9 @@ func wrapBrowser(dir, command string) (string, error) {
 		program = "google-chrome"
 	}
 	path := filepath.Join(dir, "browser")
+	// A child that another test forks meanwhile would hold the file open, and it could not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	return path, os.WriteFile(path, []byte("#!/bin/sh\n"+command+"\nexec "+program+` "$@"`), 0o700)
 }
 
