@@ -46,3 +46,24 @@ func TestReadmeExampleRuns(t *testing.T) {
 	writeFile(t, filepath.Join(dir, "notes.txt"), "seven !")
 	wantContains(t, serve(t, writeFile(t, filepath.Join(dir, "sandmesh.yaml"), yaml)).execute(codeBlocks(readme, "js")[0]).Raw, `"result":7`)
 }
+
+func TestScriptsForToolMeshUsersRun(t *testing.T) {
+	t.Parallel()
+	page, _ := fs.ReadFile(docs.Pages, "from-toolmesh.md")
+	scripts, s := codeBlocks(page, "js"), serve(t, "")
+	if titles := s.execute(scripts[0]); len(titles.Get("result").Array()) != 3 {
+		t.Errorf("got %s, want three titles", titles.Raw)
+	}
+	wantContains(t, s.execute(scripts[1]).Raw, `"result":[3,"invalid_input"]`)
+}
+
+func TestFolderScriptRuns(t *testing.T) {
+	t.Parallel()
+	page, _ := fs.ReadFile(docs.Pages, "folder-backend.md")
+	wiki := filepath.Join(testenv.Root(), "examples", "wiki")
+	backups, _ := os.ReadFile(filepath.Join(wiki, "pages", "it", "backups.md"))
+	got := serve(t, filepath.Join(wiki, "sandmesh.yaml")).execute(codeBlocks(page, "js")[0])
+	if text := strings.TrimSpace(got.Get("result").Str); text == "" || !strings.HasSuffix(strings.TrimSpace(string(backups)), text) {
+		t.Errorf("got %s, want the page on backups", got.Raw)
+	}
+}

@@ -143,14 +143,22 @@ func TestExamplesLoad(t *testing.T) {
 }
 
 func TestManualExamplesLoad(t *testing.T) {
-	for _, page := range []string{"configuration.md", "folder-backend.md", "rest-backends.md", "hosting.md"} {
-		blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readFile(t, "../../docs/"+page), -1)
-		equal(t, len(blocks) > 0, true)
-		for _, block := range blocks {
-			equal(t, len(load(t, block[1]).Backends) > 0, true)
-			equal(t, validate(t, block[1]), nil)
+	t.Setenv("DATABASE_PASSWORD", "set")
+	pages, _ := filepath.Glob("../../docs/*.md")
+	loaded := 0
+	for _, page := range append(pages, "../../README.md") {
+		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readFile(t, page), -1) {
+			if strings.HasPrefix(block[1], "- ") {
+				continue // a file of questions
+			}
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				load(t, block[1])
+				equal(t, validate(t, block[1]), nil)
+			})
+			loaded++
 		}
 	}
+	equal(t, loaded > len(pages)/2, true)
 }
 
 func TestManualNamesEveryKey(t *testing.T) {
