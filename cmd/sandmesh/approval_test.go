@@ -316,7 +316,12 @@ func TestTheModelAlwaysLearnsOfAPause(t *testing.T) {
 		ask   func(context.Context)
 	}{
 		"the resume is refused": {"rate", "1/h", func(context.Context) {}},
-		"the person is away":    {"limits", object{"mcp_timeout": "3s"}, func(ctx context.Context) { <-ctx.Done() }},
+		"the person is away": {"limits", object{"mcp_timeout": "3s"}, func(ctx context.Context) {
+			select {
+			case <-ctx.Done():
+			case <-t.Context().Done():
+			}
+		}},
 	} {
 		g := newGuarded(t)
 		g.config["roles"].(object)["default"].(object)[c.key] = c.value

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -20,6 +21,8 @@ const (
 	// Nobody is asked about arguments that they cannot see whole. Larger ones are for the console.
 	maxQuestion    = 32 << 10
 	maxShownScript = 3_000
+	// The SDK withdraws a question in the background, on the request's stream, which the answer closes.
+	withdrawalTime = 100 * time.Millisecond
 )
 
 var scopeSchema = json.RawMessage(`{"type":"object","properties":{"scope":{"type":"string","title":"Approve","enum":["call","run"],"default":"call",` +
@@ -63,6 +66,9 @@ func (s *Server) converse(ctx context.Context, call *mcp.CallToolRequest, again 
 		}
 		// The SDK could ask for us, but if the client then failed, the model would not learn that the run is paused.
 		reply, err := call.Session.Elicit(patience, form)
+		if err != nil && patience.Err() != nil && ctx.Err() == nil {
+			time.Sleep(withdrawalTime)
+		}
 		if err != nil || decisionOf(reply) == nil {
 			break
 		}
