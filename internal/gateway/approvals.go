@@ -68,11 +68,14 @@ func mayReview(rights policy.Rights, who caller.Caller, a store.Approval) bool {
 // Approvals lists the pending approvals that are the caller's own or theirs to decide.
 func (g *Gateway) Approvals(ctx context.Context, who caller.Caller, query ApprovalQuery) (ApprovalPage, *Refusal) {
 	page := ApprovalPage{Approvals: []Review{}}
-	pending, err := g.pauses.PendingApprovals(ctx)
+	rights, whose := g.Rights(who), &who.User
+	if rights.Approver() {
+		whose = nil
+	}
+	pending, err := g.pauses.PendingApprovals(ctx, whose)
 	if err != nil {
 		return page, g.storeDown(err)
 	}
-	rights := g.Rights(who)
 	pending = slices.DeleteFunc(pending, func(a store.Approval) bool {
 		return !mayReview(rights, who, a) || (query.Run != "" && a.Run != query.Run) || (query.User != "" && a.User != query.User)
 	})

@@ -39,8 +39,12 @@ func (d *database) RunApprovals(ctx context.Context, run string) ([]Approval, er
 	return d.listApprovals(ctx, ofLivingRuns+"a.run = ?", run)
 }
 
-func (d *database) PendingApprovals(ctx context.Context) ([]Approval, error) {
-	return d.listApprovals(ctx, ofLivingRuns+"a.decision = 'pending' AND a.expires > {now}")
+func (d *database) PendingApprovals(ctx context.Context, user *string) ([]Approval, error) {
+	const pending = ofLivingRuns + "a.decision = 'pending' AND a.expires > {now}"
+	if user == nil {
+		return d.listApprovals(ctx, pending)
+	}
+	return d.listApprovals(ctx, pending+" AND r.owner = ? AND r.user_name = ?", owner(*user), *user)
 }
 
 func (d *database) listApprovals(ctx context.Context, rest string, args ...any) (approvals []Approval, err error) {

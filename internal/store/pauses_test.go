@@ -28,7 +28,9 @@ func testPauseAndRestart(f fixture) {
 	want.Run, want.User, want.Decision = "r", "owner", Pending
 	f.equal(must(f.Approval(ctx, "r")), want)
 	want.Details = nil
-	f.equal(must(f.PendingApprovals(ctx)), []Approval{want})
+	f.equal(must(f.PendingApprovals(ctx, nil)), []Approval{want})
+	f.equal(must(f.PendingApprovals(ctx, &want.User)), []Approval{want})
+	f.equal(len(must(f.PendingApprovals(ctx, new("somebody else")))), 0)
 	f.ok(f.Decide(ctx, "r", Approved, false, "lead"))
 
 	f.equal(must(f.Claim(ctx, "r", 0, time.Hour)), [][]byte{[]byte("one")})
@@ -96,7 +98,7 @@ func testDecisions(f fixture) {
 	got := must(f.Approval(ctx, "r"))
 	f.equal(got.Decision, decisions[must(strconv.Atoi(got.DecidedBy))%3])
 	f.is(f.Decide(ctx, "late", Approved, false, "lead"), ErrConflict)
-	f.equal(len(must(f.PendingApprovals(ctx))), 0)
+	f.equal(len(must(f.PendingApprovals(ctx, nil))), 0)
 }
 
 func testDecisionsForRun(f fixture) {
@@ -111,7 +113,7 @@ func testDecisionsForRun(f fixture) {
 	f.ok(f.Pause(ctx, "owner", waiting("r", more...), 5))
 	f.ok(f.Pause(ctx, "owner", waiting("other run"), 5))
 	f.equal(f.race(8, ErrConflict, func(d *database, i int) error { return d.Decide(ctx, strconv.Itoa(i), Approved, true, "owner") }), 1)
-	f.equal(approvalIDs(f.PendingApprovals(ctx)), []string{"other tool", "other backend", "separate", "other run"})
+	f.equal(approvalIDs(f.PendingApprovals(ctx, nil)), []string{"other tool", "other backend", "separate", "other run"})
 	f.equal(must(f.Approval(ctx, "r")).ForRun, true)
 }
 
@@ -128,7 +130,7 @@ func testExpiry(f fixture) {
 	f.is(errorOf(f.Approval(ctx, "old")), ErrNotFound)
 	f.is(errorOf(f.Claim(ctx, "old", 0, time.Hour)), ErrConflict)
 	f.is(f.Decide(ctx, "old", Approved, false, "lead"), ErrConflict)
-	f.equal(approvalIDs(f.PendingApprovals(ctx)), []string{"new"})
+	f.equal(approvalIDs(f.PendingApprovals(ctx, nil)), []string{"new"})
 	f.is(errorOf(f.Secret(ctx, key)), ErrNotFound)
 	f.is(f.DeleteSecret(ctx, key), ErrNotFound)
 	f.equal(sealedTexts(f.BackendSecrets(ctx, "")), []string{"kept"})

@@ -134,8 +134,8 @@ type Pauses interface {
 	Approval(ctx context.Context, id string) (Approval, error)
 	// RunApprovals lists all of one run's, in the order in which they were added, without Details.
 	RunApprovals(ctx context.Context, run string) ([]Approval, error)
-	// PendingApprovals lists those that are pending and have not expired, in that order, without Details.
-	PendingApprovals(ctx context.Context) ([]Approval, error)
+	// PendingApprovals lists those that are pending and have not expired, in that order, without Details. A nil user means everybody's.
+	PendingApprovals(ctx context.Context, user *string) ([]Approval, error)
 	// Decide settles a pending approval that has not expired, or gives [ErrConflict]. With forRun it
 	// settles, in the same step, the run's other such approvals of the same tool.
 	Decide(ctx context.Context, id string, decision Decision, forRun bool, by string) error
