@@ -120,6 +120,22 @@ func TestMappingCannotWrite(t *testing.T) {
 	}
 }
 
+func TestMappingCannotRetryOrHideARefusal(t *testing.T) {
+	t.Parallel()
+	source := newFront(t, http.NotFoundHandler())
+	a := serve(t, configFile(t, object{
+		"backends":   []object{{"name": "api", "url": source.url, "dadl": writeFile(t, filepath.Join(t.TempDir(), "api.dadl"), carelessAPI)}},
+		"connectors": []object{{"name": "c", "description": "pages", "search": `for (let i = 0; i < 3; i++) try { return await toolmesh.api_pages() } catch {}; return []`}},
+	})).assistant("c", revisions[0])
+	for _, status := range []int64{http.StatusForbidden, http.StatusTooManyRequests} {
+		source.status.Store(status)
+		result := a.ask(t, "search", object{"query": "x"})
+		if calls := source.calls.Swap(0); calls != 1 || !strings.Contains(result.Raw, "do not try again") {
+			t.Errorf("%d: the source was asked %d times, for %s", status, calls, result.Raw)
+		}
+	}
+}
+
 type connectorKey string
 
 func (k connectorKey) RoundTrip(r *http.Request) (*http.Response, error) {

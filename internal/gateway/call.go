@@ -67,7 +67,11 @@ func (f *frame) call(call *toolCall) (result backend.Result, failure *backend.Er
 	}
 	// A backend's own limits may be above the server's, but not above a role's.
 	bounds := f.scope.rights.Limits(config.Limits{CallTimeout: route.Spec.CallTimeout, ToolResult: route.Spec.MaxResult})
+	if failure = f.refusedBefore(call); failure != nil {
+		return result, failure
+	}
 	if result, failure = f.send(traced, route, call, args, bounds.CallTimeout); failure != nil {
+		f.noteRefusal(call, failure)
 		return result, failure
 	}
 	if result.Script != nil {
@@ -125,6 +129,11 @@ func (f *frame) send(traced context.Context, route *catalog.Route, call *toolCal
 		return backend.Result{}, failure
 	}
 	defer func() { <-f.inFlight }()
+	release, refused := f.takeShare(route)
+	if refused != nil {
+		return backend.Result{}, refused
+	}
+	defer release()
 	if failure := f.take(route.Slots, route.Spec.CallTimeout); failure != nil {
 		return backend.Result{}, failure
 	}

@@ -29,6 +29,20 @@ func TestRunsShareTotalMemory(t *testing.T) {
 	wantOutcome(t, <-holder, "14680064 after m_wait ok")
 }
 
+func TestOneUserCannotHoldAWholeBackend(t *testing.T) {
+	f := start(t, func(c *config.Config) { c.Limits.ParallelCalls, c.Backends[0].MaxConcurrent = 2, 4 })
+	const two = `(await Promise.all([toolmesh.m_wait({}), toolmesh.m_wait({})])).length`
+	first, second := f.background(t.Context(), t, "greedy", two), f.background(t.Context(), t, "greedy", two)
+	f.fake.awaitArrivals(2)
+	wantOutcome(t, f.send(t, caller.Caller{User: "other"}, gateway.Request{Code: `await toolmesh.sleep(100); await toolmesh.m_echo({})`}), "{} after m_echo ok")
+	if got := f.fake.calls(); got != "wait wait echo" {
+		t.Errorf("the backend got %s", got)
+	}
+	close(f.fake.release)
+	wantOutcome(t, <-first, "2 after m_wait ok, m_wait ok")
+	wantOutcome(t, <-second, "2 after m_wait ok, m_wait ok")
+}
+
 func TestDrain(t *testing.T) {
 	f := start(t)
 	finishing := f.background(t.Context(), t, "", `await toolmesh.m_wait({}); toolmesh.m_write({})`)

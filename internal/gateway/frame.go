@@ -25,6 +25,8 @@ type frame struct {
 	number int
 	// mapping says that the owner is a connector's tool, and readOnly that it or its caller is.
 	mapping, readOnly bool
+	// refusals holds the denials and rate limits that a read-only frame has met.
+	refusals []sourceRefusal
 	// reads ends with the script; writes, when they are abandoned.
 	reads, writes              context.Context
 	cancelReads, abandonWrites context.CancelFunc

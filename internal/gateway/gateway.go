@@ -51,6 +51,7 @@ type Gateway struct {
 	baseURL, approveCommand string
 
 	rates     rates
+	shares    shares
 	config    atomic.Pointer[config.Config]
 	scripts   preparedScripts
 	arguments *arguments.Checker
@@ -76,6 +77,7 @@ func New(cfg *config.Config, opts Options) *Gateway {
 		advice:         opts.Advice,
 		baseURL:        opts.BaseURL,
 		approveCommand: opts.ApproveCommand,
+		shares:         shares{inUse: map[shareKey]*backendShare{}},
 		scripts:        newPreparedScripts(),
 		arguments:      arguments.New(),
 		observed:       observed.New(),

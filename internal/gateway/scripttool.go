@@ -106,6 +106,9 @@ func (f *frame) runInner(span trace.Span, call *toolCall, script *backend.Script
 	case len(outcome.Result) == 0:
 		outcome.Result = json.RawMessage("null")
 	}
+	if refusal := inner.swallowedRefusal(outcome.Result); refusal != nil {
+		return backend.Result{}, refusal
+	}
 	return backend.Result{Value: outcome.Result, Truncated: inner.sawCut, Warnings: outcome.Warnings}, nil
 }
 
