@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 // followConfig reloads the configuration when its file changes and on each hangup, until stop returns.
@@ -18,10 +19,7 @@ func (a *app) followConfig(hangups <-chan os.Signal) (stop func()) {
 	var following sync.WaitGroup
 	following.Go(func() {
 		err := config.Watch(ctx, a.config.Path, func() {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
+			wake.Signal(changed)
 		})
 		if err != nil && ctx.Err() == nil {
 			a.log.Warn("cannot watch the configuration; send SIGHUP to reload it", zap.Error(err))

@@ -15,6 +15,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend/mcp"
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/signin"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -52,10 +53,7 @@ func newListing(u *upstream) *listing {
 }
 
 func (ls *listing) wake() {
-	select {
-	case ls.woken <- struct{}{}:
-	default:
-	}
+	wake.Signal(ls.woken)
 }
 
 func (ls *listing) run(ctx context.Context, report func(backend.Listing)) {

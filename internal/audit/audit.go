@@ -13,6 +13,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/seal"
 	"github.com/sandmesh/sandmesh/internal/store"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -129,7 +130,7 @@ func (l *Log) add(e entry, vital bool) (added bool) {
 	e.revision = l.nextRevision()
 	l.queue, l.count, l.bytes = append(l.queue, e), l.count+1, l.bytes+e.size
 	if len(l.queue) == 1 {
-		notify(l.wake)
+		wake.Signal(l.wake)
 	}
 	return true
 }
@@ -138,13 +139,6 @@ func (l *Log) add(e entry, vital bool) (added bool) {
 func (l *Log) nextRevision() int64 {
 	l.revision = max(l.revision+1, time.Now().UnixMicro())
 	return l.revision
-}
-
-func notify(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }
 
 // Lost counts the records that this process could not bring to the store or to the stream.

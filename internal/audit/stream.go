@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/jsontext"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -98,7 +99,7 @@ func (s *stream) add(e entry) {
 	}
 	s.pending = fmt.Appendf(s.pending, "{\"type\":%q,%s\n", kind, fields)
 	s.unwritten++
-	notify(s.wake)
+	wake.Signal(s.wake)
 }
 
 func (s *stream) run() {

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -19,10 +20,7 @@ const (
 )
 
 func (c *Catalog) markDirty() {
-	select {
-	case c.dirty <- struct{}{}:
-	default:
-	}
+	wake.Signal(c.dirty)
 }
 
 func (c *Catalog) publishChanges() {

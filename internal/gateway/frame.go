@@ -10,6 +10,7 @@ import (
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/jsontext"
+	"github.com/sandmesh/sandmesh/internal/wake"
 	"github.com/sandmesh/sandmesh/runtime"
 )
 
@@ -128,10 +129,7 @@ func (f *frame) finish(call *toolCall) (next *toolCall) {
 	} else {
 		f.held = append(f.held, call)
 	}
-	select {
-	case f.finished <- struct{}{}:
-	default:
-	}
+	wake.Signal(f.finished)
 	if len(f.queued) == 0 {
 		f.working--
 		return nil

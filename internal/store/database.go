@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/redact"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -176,15 +177,15 @@ func (d *database) ensureMigrated(ctx context.Context) error {
 
 // maintain finishes a migration that may need longer than an operation can wait, and then sweeps.
 func (d *database) maintain() {
-	for !d.migrated.Load() && sleep(d.alive, time.Second) {
+	for !d.migrated.Load() && wake.After(d.alive, time.Second) {
 		if err := d.reachAndMigrate(d.alive); err == nil {
 			d.log.Info("the store is reachable")
 		} else if !unreachable(err) && d.alive.Err() == nil {
 			d.log.Error("the store cannot be used", zap.Error(d.explain(d.alive, err)))
-			sleep(d.alive, sweepInterval)
+			wake.After(d.alive, sweepInterval)
 		}
 	}
-	for sleep(d.alive, sweepInterval) {
+	for wake.After(d.alive, sweepInterval) {
 		if err := d.sweep(d.alive); err != nil && d.alive.Err() == nil {
 			d.log.Warn("cannot delete expired records", zap.Error(err))
 		}
@@ -224,7 +225,7 @@ func (d *database) deleteAll(ctx context.Context, batch int64, query string, arg
 		if err != nil || deleted < batch {
 			return err
 		}
-		sleep(ctx, 10*time.Millisecond)
+		wake.After(ctx, 10*time.Millisecond)
 	}
 }
 
@@ -240,13 +241,3 @@ func (s semaphore) acquire(ctx context.Context) error {
 }
 
 func (s semaphore) release() { <-s }
-
-// sleep is false if ctx ended first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 // A lock is a row with a lease that its holder renews. Unlike an advisory lock it ties up no
@@ -48,14 +50,14 @@ func (d *database) awaitLease(ctx context.Context, id []byte, holder string) err
 		if !errors.Is(err, ErrConflict) {
 			return err
 		}
-		if !sleep(ctx, pause) {
+		if !wake.After(ctx, pause) {
 			return ctx.Err()
 		}
 	}
 }
 
 func (d *database) renewLease(held context.Context, id []byte, holder string) {
-	for sleep(held, lockRenewal) {
+	for wake.After(held, lockRenewal) {
 		err := d.write(held, func(s session) error {
 			return s.change(ErrConflict, "UPDATE locks SET expires = {now} + ? WHERE id = ? AND holder = ?", lockLease, id, holder)
 		})

@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"runtime", "index"},
 	{"qjs-wasm", "internal/preflight"},
 	{"internal/redact"},
-	{"docs", "internal/caller", "internal/jsontext", "internal/measure", "internal/spell", "internal/testenv", "internal/textfile", "internal/yamlfile"},
+	{"docs", "internal/caller", "internal/jsontext", "internal/measure", "internal/spell", "internal/testenv", "internal/textfile", "internal/wake", "internal/yamlfile"},
 }
 
 // only narrows what some trees may import of the later layers.

@@ -9,6 +9,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -175,11 +176,11 @@ func keepListening(ctx context.Context, t *tap, listen func() bool) {
 		if !listen() || ctx.Err() != nil {
 			return
 		}
-		signal(t.stale)
+		wake.Signal(t.stale)
 		if time.Since(began) >= stableAfter {
 			pauses = backoff{}
 		}
-		if !sleep(ctx, pauses.next()) {
+		if !wake.After(ctx, pauses.next()) {
 			return
 		}
 	}

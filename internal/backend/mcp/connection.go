@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -131,10 +132,10 @@ func (c *connection) diagnose(ctx context.Context, err error) {
 		c.lose(unsent.cause)
 	case rpc != nil:
 		if rpc.Code == jsonrpc.CodeInvalidParams || rpc.Code == jsonrpc.CodeMethodNotFound {
-			signal(c.tap.stale) // The tool may be gone.
+			wake.Signal(c.tap.stale) // The tool may be gone.
 		}
 	case !answered(err) && !errors.Is(ctx.Err(), context.Canceled):
-		signal(c.tap.stale) // The server may be gone, or hung.
+		wake.Signal(c.tap.stale) // The server may be gone, or hung.
 	}
 }
 
@@ -175,7 +176,7 @@ func (c *connection) rereadTools(ctx context.Context, patience time.Duration) (t
 	defer context.AfterFunc(c.lost, func() { cancel(context.Cause(c.lost)) })()
 	go func() {
 		c.awaitCalls(ctx)
-		if sleep(ctx, patience) {
+		if wake.After(ctx, patience) {
 			cancel(fmt.Errorf("the server stopped answering for %s", patience))
 		}
 	}()

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const eventStream = "text/event-stream"
@@ -142,7 +144,7 @@ func (l *httpLink) notificationStream(req *http.Request) *http.Response {
 				}
 				defer resp.Body.Close()
 				if listedWithoutStream.Load() {
-					signal(l.tap.stale)
+					wake.Signal(l.tap.stale)
 				}
 				_, _ = io.Copy(w, resp.Body) // However it ends, it is opened again.
 				return true

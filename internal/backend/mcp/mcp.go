@@ -17,6 +17,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend/conceal"
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -128,7 +129,7 @@ func (s *server) connection(ctx context.Context) (*connection, error) {
 		if time.Until(next.holdUntil) > demandGap {
 			return nil, &unsentError{next.heldBy}
 		}
-		signal(s.demand)
+		wake.Signal(s.demand)
 		select {
 		case <-ctx.Done():
 			return nil, &unsentError{context.Cause(ctx)}
@@ -140,23 +141,5 @@ func (s *server) connection(ctx context.Context) (*connection, error) {
 		if !underWay {
 			return nil, &unsentError{next.err}
 		}
-	}
-}
-
-// signal leaves a token in a channel of capacity one.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// sleep says whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

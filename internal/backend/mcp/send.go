@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 // sendAuthorised repeats a request once, with a new token, if the server turns the first away.
@@ -47,7 +48,7 @@ func (l *httpLink) send(req *http.Request, ex *exchange, token string) (*http.Re
 	ctx, cancel := context.WithCancel(l.open)
 	unwatch := context.AfterFunc(req.Context(), func() {
 		if ex.hasAnswer() {
-			sleep(ctx, streamGrace)
+			wake.After(ctx, streamGrace)
 		}
 		cancel()
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -122,7 +123,7 @@ func (s *supervisor) pause(ctx context.Context, hold time.Duration) {
 		least = 0
 	}
 	over := time.After(pause)
-	if !sleep(ctx, max(least, hold)) {
+	if !wake.After(ctx, max(least, hold)) {
 		return
 	}
 	select {

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -106,7 +108,7 @@ func (t *tap) admit(f *frame) (forSDK jsonrpc.Message, isMessage bool) {
 		return t.admitResponse(env, f)
 	case "notifications/tools/list_changed", "notifications/subscriptions/acknowledged":
 		// The second, because a change may have come before the subscription did.
-		signal(t.stale)
+		wake.Signal(t.stale)
 		return nil, true
 	}
 	if isNull(env.ID) {

@@ -11,6 +11,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/document"
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 // lookInterval is the time between looks at the files' sizes and times.
@@ -85,7 +86,7 @@ func (b *API) load() (*service, *document.Files, error) {
 func (b *API) awaitChange(ctx context.Context, files *document.Files) {
 	var checked int64
 	checkedAt, stamp := time.Now(), files.Stamp()
-	for sleep(ctx, lookInterval) {
+	for wake.After(ctx, lookInterval) {
 		previous := stamp
 		stamp = files.Stamp()
 		due := b.spec.Refresh > 0 && time.Since(checkedAt) >= b.spec.Refresh
@@ -102,16 +103,4 @@ func (b *API) awaitChange(ctx context.Context, files *document.Files) {
 // Call implements [backend.Backend].
 func (b *API) Call(ctx context.Context, call backend.Call) (backend.Result, error) {
 	return b.operator.Call(ctx, call)
-}
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

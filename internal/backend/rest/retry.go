@@ -13,6 +13,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -31,7 +32,7 @@ func (s *service) perform(ctx context.Context, op *api.Operation, req *request) 
 	}()
 	for retries := 0; ; retries++ {
 		if wait := s.quota.wait(); wait > 0 && rules.RemainingHeader != "" {
-			if req.noRetry || !hasTime(ctx, wait) || !sleep(ctx, wait) {
+			if req.noRetry || !hasTime(ctx, wait) || !wake.After(ctx, wait) {
 				return nil, &backend.Error{Code: backend.CodeRateLimited, RetryAfter: math.Ceil(wait.Seconds()),
 					Message: "the call was not carried out, because the API's rate limit is used up"}
 			}
@@ -50,7 +51,7 @@ func (s *service) perform(ctx context.Context, op *api.Operation, req *request) 
 		switch again := slices.Contains(rules.RetryOn, got.status); {
 		case got.succeeded() && (!again || !isRead(op.Method)): // A change that was accepted is under way.
 			return got, nil
-		case again && !req.noRetry && repeatable(op) && retries < rules.MaxRetries && hasTime(ctx, wait+time.Since(began)) && sleep(ctx, wait):
+		case again && !req.noRetry && repeatable(op) && retries < rules.MaxRetries && hasTime(ctx, wait+time.Since(began)) && wake.After(ctx, wait):
 		case got.succeeded():
 			return nil, &backend.Error{Code: codeNotReady, HTTPStatus: got.status, RetryAfter: math.Ceil(wait.Seconds()),
 				Message: fmt.Sprintf("the API is still preparing its answer (HTTP %d); call again later", got.status)}

@@ -1,0 +1,24 @@
+// Package wake holds the two ways in which Sandmesh's goroutines rest and rouse each other.
+package wake
+
+import (
+	"context"
+	"time"
+)
+
+// After sleeps, and says whether the whole time passed before ctx ended.
+func After(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(duration):
+	}
+	return ctx.Err() == nil
+}
+
+// Signal leaves a token in a channel of capacity one, and never waits.
+func Signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
