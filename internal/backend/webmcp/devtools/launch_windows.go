@@ -25,5 +25,5 @@ func startWithPipes(cmd *exec.Cmd, commands, events *os.File, _ string) (killAll
 	}
 	cmd.Args = append(cmd.Args, fmt.Sprintf("--remote-debugging-io-pipes=%d,%d", handles[0], handles[1]))
 	cmd.SysProcAttr = &syscall.SysProcAttr{AdditionalInheritedHandles: handles, HideWindow: true}
-	return func() { _ = cmd.Process.Kill() }, cmd.Start()
+	return func() { _ = cmd.Process.Kill() }, func() {}, cmd.Start()
 }
