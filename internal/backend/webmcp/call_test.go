@@ -126,6 +126,21 @@ func TestForms(t *testing.T) {
 	})
 }
 
+func TestFormsThatChange(t *testing.T) {
+	t.Parallel()
+	inBoth(t, func(f *fixture) {
+		f.want(f.call(local, "route", `{"land":"Essen","city":"Bonn"}`), `"Bonn"`)
+		mockmcp.Eventually(f, "the new choice", func() bool { return strings.Contains(string(f.listed("route").InputSchema), "Essen") })
+		f.want(f.call(local, "growing", `{"first":"a"}`), `{"status":"awaiting_user"…`)
+		f.want(f.run(local, `return growing.first.value`), `"a"`)
+		if f.site.spec.Page.DevTools == "" {
+			f.call(local, "inner", `{"a":"1"}`)
+			f.call(local, "inner", `{"b":"2"}`)
+			f.want(f.run(local, `return [...new FormData(host.shadowRoot.firstChild).values()]`), `["","2"]`)
+		}
+	}, func(spec *config.Backend, _ *Options, _ *server) { spec.URL += "changing.html" })
+}
+
 func TestAcceptedDialogs(t *testing.T) {
 	t.Parallel()
 	f := open(t, func(spec *config.Backend, _ *Options, _ *server) { spec.Page.AcceptDialogs = true })

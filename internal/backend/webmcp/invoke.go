@@ -52,6 +52,7 @@ func (t *tab) invoke(ctx context.Context, called *tool, args json.RawMessage) (b
 	if sent {
 		result, err = run(ctx, called, args)
 	}
+	t.releaseForm(ctx, called)
 	t.locked(func() { t.running-- })
 
 	if ctx.Err() != nil {
@@ -125,7 +126,16 @@ func (t *tab) prepareForm(ctx context.Context, called *tool, args json.RawMessag
 	return t.onForm(ctx, called, "prepareForm", args)
 }
 
-// onForm runs a function of forms.js.
+// releaseForm lets the browser take note of the options that have changed during a call.
+func (t *tab) releaseForm(ctx context.Context, called *tool) {
+	if called.isForm {
+		ctx, cancel := context.WithTimeout(ctx, lastWord)
+		defer cancel()
+		_ = t.onForm(ctx, called, "releaseForm", json.RawMessage("{}")) // The document may be gone.
+	}
+}
+
+// onForm runs one of our functions for forms in the page.
 func (t *tab) onForm(ctx context.Context, called *tool, function string, args json.RawMessage) error {
 	reply, err := t.evaluate(ctx, called.document,
 		fmt.Sprintf("%s.%s(%s, JSON.parse(%s))", inPage, function, jsontext.Marshal(called.Tool.Tool), jsontext.Marshal(string(args))))

@@ -33,6 +33,12 @@ type response struct {
 
 func (r *response) id() string { return r.Params.Get("invocationId").Str }
 
+// gaveUpOnForm holds for a form without a submit button, which a person can still send with the Enter key,
+// and for one whose fields changed as it was filled in.
+func (r *response) gaveUpOnForm() bool {
+	return r.Params.Get("status").Str == "Canceled" || strings.Contains(r.Params.Get("errorText").Str, "No submit button")
+}
+
 // linkedData reads the output as a document's JSON-LD, which Chromium leaves as text if it is in Latin-1.
 func (r *response) linkedData() json.RawMessage {
 	output := r.Params.Get("output")
@@ -95,8 +101,7 @@ func (t *tab) invokeNative(ctx context.Context, called *tool, args json.RawMessa
 		return answer != nil || cause != nil || called.awaitsPerson() && t.activated == called.Tool.Tool
 	})
 	switch {
-	case answer != nil && called.awaitsPerson() && strings.Contains(answer.Params.Get("errorText").Str, "No submit button"):
-		// Chromium will not fill in such a form, although a person can send it with the Enter key.
+	case answer != nil && called.awaitsPerson() && answer.top == top && answer.gaveUpOnForm():
 		return t.awaitingPerson(args), t.onForm(ctx, called, "fillForm", args)
 	case answer != nil:
 		return t.nativeResult(called, answer, answer.top != top)

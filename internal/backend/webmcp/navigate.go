@@ -143,6 +143,12 @@ func (t *tab) awaitTool(ctx context.Context, name string) (found *tool, err erro
 		"your page, which is at %s, does not offer %q at the moment; another call may have to come first, or discover the tools again", t.address(), name)
 }
 
+// settledTool returns a tool as the page has it once it has settled, or nil.
+func (t *tab) settledTool(ctx context.Context, name string) (found *tool) {
+	_ = t.await(ctx, func() bool { found = t.usable(name); return t.hasSettled() })
+	return found
+}
+
 // newlyUnlisted returns the names of the tools that listed lacks, when those have changed.
 func (t *tab) newlyUnlisted(listed *toolSet) (names []string) {
 	t.mu.Lock()

@@ -155,12 +155,20 @@ func (s *site) callShared(ctx context.Context, user *session, call backend.Call,
 
 // callOn compares the tool in the caller's page with the catalog's, by which the call was authorised and validated.
 func (s *site) callOn(ctx context.Context, t *tab, actual *tool, call backend.Call) (backend.Result, error) {
+	_, misfit := s.arguments.Check(ctx, actual.InputSchema, call.Args)
+	if misfit != nil {
+		// A page that is still starting may have yet to fill in a form's choices.
+		if settled := t.settledTool(ctx, call.Tool); settled != nil && settled.isForm == actual.isForm {
+			actual = settled
+			_, misfit = s.arguments.Check(ctx, actual.InputSchema, call.Args)
+		}
+	}
 	if s.outranks(actual, call.Access) {
 		return backend.Result{}, backend.Errorf(backend.CodeForbidden,
 			"not sent: in your page %q has the access class %s, which is higher than the catalog's; the operator can set its class under \"access\"", call.Tool, actual.class())
 	}
-	if _, err := s.arguments.Check(ctx, actual.InputSchema, call.Args); err != nil && ctx.Err() == nil {
-		return backend.Result{}, backend.Errorf(backend.CodeInvalidInput, "invalid arguments for the tool as your page has it now: %v", err)
+	if misfit != nil && ctx.Err() == nil {
+		return backend.Result{}, backend.Errorf(backend.CodeInvalidInput, "invalid arguments for the tool as your page has it now: %v", misfit)
 	}
 	if number := inexactNumber(call.Args); number != "" {
 		return backend.Result{}, backend.Errorf(backend.CodeInvalidInput, "not sent: a web page would round the number %.40s; pass it as a string if the tool takes one", number)

@@ -7,9 +7,21 @@
 // A control called "elements" or "getAttribute" hides the form's own member.
 const attribute = (/** @type {Element} */ element, /** @type {string} */ name) => Element.prototype.getAttribute.call(element, name);
 
-const toolForms = () => /** @type {HTMLFormElement[]} */ ([...document.querySelectorAll("form[toolname]")]);
+const toolForms = (/** @type {Document | ShadowRoot} */ root = document) => /** @type {HTMLFormElement[]} */ ([...root.querySelectorAll("form[toolname]")]);
 
-const formNamed = (/** @type {string} */ name) => toolForms().find((form) => attribute(form, "toolname") === name);
+/**
+ * Also looks into open shadow roots, whose forms the browser's own WebMCP lists.
+ * @param {string} name
+ * @param {Document | ShadowRoot} root
+ * @returns {HTMLFormElement | undefined}
+ */
+function formNamed(name, root = document) {
+  let found = toolForms(root).find((form) => attribute(form, "toolname") === name);
+  for (const { shadowRoot } of found ? [] : root.querySelectorAll("*")) {
+    if (shadowRoot instanceof ShadowRoot) found ??= formNamed(name, shadowRoot);
+  }
+  return found;
+}
 
 /** Groups the controls that a person could fill in by their name. @param {HTMLFormElement} form */
 function fieldsOf(form) {
@@ -82,7 +94,7 @@ function fieldSchema(field) {
   const choice = { type: "string", anyOf, enum: [...new Set(anyOf.map((one) => one.const))] };
   if (first.type === "checkbox" && field.length === 1) return { type: "boolean", description };
   if (first.type === "checkbox" || first.type === "select-multiple") return { type: "array", items: choice, description };
-  if (choice.enum.length > 0) return { ...choice, description };
+  if (choice.enum.length > 0 || first.type === "select-one") return { ...choice, description };
   if (!/^(number|range)$/.test(first.type)) return { type: "string", description };
   const bound = (/** @type {string} */ name) => (attribute(first, name) ? Number(attribute(first, name)) : undefined);
   return { type: "number", minimum: bound("min"), maximum: bound("max"), description };

@@ -56,3 +56,28 @@ function watchSchemas(context, tell) {
     if (schemas.length > 0) tell({ schemas });
   });
 }
+
+/**
+ * Chromium describes a form again when a control's attribute changes, but not when its options do.
+ * That cancels a call to the form, so it waits from hold until release.
+ */
+function watchOptions() {
+  /** @type {Set<HTMLSelectElement>} */
+  const changed = new Set();
+  let held = false;
+  async function release() {
+    held = false;
+    if (changed.size === 0) return;
+    for (const select of changed) for (let times = 2; times--; ) select.toggleAttribute("required");
+    changed.clear();
+    await new Promise((resolve) => setTimeout(resolve));
+  }
+  new MutationObserver((changes) => {
+    for (const { target } of changes) {
+      const select = target instanceof Element ? target.closest("select") : null;
+      if (select?.form && attribute(select.form, "toolname") !== null) changed.add(select);
+    }
+    if (!held) release();
+  }).observe(document, { subtree: true, childList: true });
+  return { hold: () => void (held = true), release };
+}

@@ -44,8 +44,8 @@ function shimDocument(tell) {
   /** @param {string} name @param {Args} args @param {AbortSignal} [signal] */
   async function execute(name, args, signal) {
     const tool = tools.get(name);
-    const form = formNamed(name);
     if (tool) return await tool.execute(args, { signal });
+    const form = formNamed(name);
     if (form) return await runForm(form, args);
     throw new DOMException(`The page has no tool ${name}`, "NotFoundError");
   }
@@ -200,5 +200,12 @@ function install(binding, reachable) {
   for (const target of [window, context]) {
     target.addEventListener("toolactivated", (event) => tell({ activated: Reflect.get(event, "toolName") }));
   }
-  Object.defineProperty(window, Symbol.for(binding), { value: Object.freeze({ ...shim, prepareForm, fillForm }) });
+  const options = native ? watchOptions() : undefined;
+  const forms = {
+    fillForm,
+    /** @type {typeof prepareForm} */
+    prepareForm: (tool, args) => (options?.hold(), prepareForm(tool, args)),
+    releaseForm: () => options?.release(),
+  };
+  Object.defineProperty(window, Symbol.for(binding), { value: Object.freeze({ ...shim, ...forms }) });
 }
