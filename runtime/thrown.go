@@ -82,7 +82,20 @@ func (r *run) locate(err *Error, stack string) *Error {
 	if line == 1 {
 		column = max(1, column-int64(len(bodyPrefix)))
 	}
-	return err.at(r.program.Origin.Submitted, r.program.Offset(int(line), int(column)))
+	return err.at(r.program.Origin.Submitted, r.startOfCall(err.Tool, r.program.Offset(int(line), int(column))))
+}
+
+// startOfCall moves an offset from a call's last argument, which is where the engine places the call, to the tool's name.
+func (r *run) startOfCall(tool string, offset int) int {
+	for _, use := range slices.Backward(r.program.Uses) {
+		if use.Name == tool && use.Offset != preflight.Nowhere && use.Offset < offset {
+			if between := r.program.Origin.Submitted[use.Offset:offset]; strings.Count(between, "(") > strings.Count(between, ")") {
+				return use.Offset
+			}
+			break
+		}
+	}
+	return offset
 }
 
 func (r *run) warnUnhandled(report []byte) {
