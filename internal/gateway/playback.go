@@ -32,10 +32,10 @@ func (f *frame) withHost(guest func(runtime.Host) runtime.Outcome) runtime.Outco
 	if f.journal == nil {
 		return guest(f)
 	}
-	p := &playback{frame: f, past: f.run.past[f.number], calls: map[int]*toolCall{}, dues: map[int]time.Duration{}}
+	p := &playback{frame: f, past: f.past[f.number], calls: map[int]*toolCall{}, dues: map[int]time.Duration{}}
 	outcome := guest(p)
 	if len(p.past) > 0 && (outcome.Err == nil || !isInterruption(outcome.Err.Code)) {
-		p.diverge("ended earlier")
+		_ = p.diverge("ended earlier")
 	}
 	if p.divergence != nil {
 		return runtime.Outcome{Err: p.divergence, Fuel: outcome.Fuel, Memory: outcome.Memory}

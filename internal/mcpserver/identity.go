@@ -89,7 +89,7 @@ func (u *userSessions) add(user string, session *mcp.ServerSession) {
 	}
 	if len(own) >= maxSessions {
 		oldest := own[0]
-		go oldest.Close() //nolint:errcheck // it waits for calls in progress, and nobody waits for it
+		go oldest.Close() // It waits for calls in progress, and nobody waits for it.
 		own = own[1:]
 	}
 	u.byUser[user] = append(own, session)

@@ -30,6 +30,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/jsontext"
 	"github.com/sandmesh/sandmesh/internal/mockmcp"
 	"github.com/sandmesh/sandmesh/internal/testenv"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 // Two browsers serve nearly all tests: one that the backend starts, and a running one without WebMCP.
@@ -207,7 +208,7 @@ func start(t *testing.T, setUps ...setUp) *fixture {
 	run.Go(func() {
 		f.site.Run(ctx, func(listing backend.Listing) {
 			f.last.Store(&listing)
-			signal(reported)
+			wake.Signal(reported)
 		})
 	})
 	f.stop = func() {

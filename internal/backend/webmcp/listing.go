@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -33,7 +34,7 @@ func (s *site) Run(ctx context.Context, report func(backend.Listing)) {
 	defer s.browser.hold()()
 	defer s.sessions.stop()
 	l := &lister{site: s, report: report}
-	for pause := time.Duration(0); sleep(ctx, pause); {
+	for pause := time.Duration(0); wake.After(ctx, pause); {
 		began := time.Now()
 		if err := l.watch(ctx); err != nil && ctx.Err() == nil {
 			l.last.State, l.last.Err = backend.Failed, err
@@ -44,14 +45,6 @@ func (s *site) Run(ctx context.Context, report func(backend.Listing)) {
 		}
 		pause = min(max(2*pause, shortestBackoff), longestBackoff)
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 func (s *site) starting(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -68,9 +61,9 @@ func (l *lister) watch(ctx context.Context) error {
 	l.listFurther(ctx)
 	for refresh := time.After(l.spec.Refresh); t.alive.Err() == nil; {
 		if settled := l.publish(t); !settled {
-			signal(l.changed)
+			wake.Signal(l.changed)
 		}
-		if !sleep(ctx, rest) {
+		if !wake.After(ctx, rest) {
 			break
 		}
 		select {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
-	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/mockmcp"
 )
@@ -117,21 +116,6 @@ func TestContextsAreBounded(t *testing.T) {
 	outcome()
 	f.want(f.run("second", `return document.cookie.length`), `0`)
 	f.awaitClosed(first)
-}
-
-func TestOneUserCannotHoldEverySlot(t *testing.T) {
-	spec := specFor("http://example.com")
-	spec.MaxConcurrent = 40
-	s := &New(spec, Options{}).(*site).sessions
-	defer s.stop()
-	for i := range 21 {
-		if _, err := s.enter(caller.Caller{User: "first"}); (err != nil) != (i == 20) {
-			t.Errorf("call %d: got %v", i+1, err)
-		}
-	}
-	if _, err := s.enter(caller.Caller{User: "second"}); err != nil {
-		t.Error(err)
-	}
 }
 
 func TestIdleContextsAreClosed(t *testing.T) {

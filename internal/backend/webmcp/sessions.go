@@ -10,7 +10,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/caller"
-	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 // A user's reads overlap, up to sharedCalls of them. Any other call has the page to itself.
@@ -69,11 +69,6 @@ func (s *sessions) enter(who caller.Caller) (*session, error) {
 		user.life, user.end = context.WithCancel(context.Background())
 		s.byUser[who.User] = user
 		s.serving.Go(func() { s.serve(user) })
-	}
-	// Calls that wait behind a hung one hold the backend's slots, of which others need some too.
-	if most := max(s.site.spec.MaxConcurrent/2, config.DefaultLimits().ParallelCalls); user.calls >= most && !who.IsLocal() {
-		return nil, &backend.Error{Code: backend.CodeRateLimited, RetryAfter: 1, Message: fmt.Sprintf(
-			"not sent: you have %d calls under way in this page, which is the limit; wait for them", most)}
 	}
 	user.calls++
 	return user, nil
@@ -185,7 +180,7 @@ func (u *session) ensureTab(s *site) (err error) {
 	}
 	if u.tab = t; u.who.IsLocal() {
 		s.localTab.Store(t)
-		signal(s.changed)
+		wake.Signal(s.changed)
 	}
 	return nil
 }

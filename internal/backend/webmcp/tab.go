@@ -13,6 +13,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend/webmcp/devtools"
 	"github.com/sandmesh/sandmesh/internal/redact"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 var (
@@ -100,7 +101,7 @@ func (t *tab) attach(session, target string) {
 	context.AfterFunc(t.alive, func() {
 		stopWatching()
 		stopHandling()
-		signal(t.onChange)
+		wake.Signal(t.onChange)
 		t.browser.closeTab(target)
 	})
 	close(t.attachedTo)

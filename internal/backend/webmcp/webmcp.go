@@ -195,11 +195,3 @@ func (s *site) outranks(actual *tool, authorised index.Access) bool {
 	}
 	return ranks[actual.class()] > ranks[cmp.Or(authorised, index.Write)]
 }
-
-// signal leaves a token in a channel of capacity one.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
