@@ -120,12 +120,19 @@ func TestStdioSurvivesLinesThatAreNoMessage(t *testing.T) {
 	}
 }
 
+func (s *server) awaitCancelledRuns(count int) {
+	s.t.Helper()
+	mockmcp.Eventually(s.t, "the run to end as cancelled", func() bool {
+		return strings.Count(s.request("GET /runs", "").Get("runs.#.code").Raw, `"cancelled"`) >= count
+	})
+}
+
 func TestProgressAndCancellation(t *testing.T) {
 	for _, revision := range revisions[:2] {
 		t.Run(revision, func(t *testing.T) {
 			t.Parallel()
 			mock := mockmcp.Stdio(t, mockmcp.Options{})
-			s := serve(t, withBackends(t, entry(mock.Spec, "access", "read")))
+			s := serve(t, withBackends(t, entry(mock.Spec, "access", "read")), "SANDMESH_DATA_DIR="+t.TempDir())
 			ctx, cancel := context.WithCancel(t.Context())
 			session := s.connect(revision, &mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) {
 				if r.Params.ProgressToken == "token" {
@@ -139,7 +146,7 @@ func TestProgressAndCancellation(t *testing.T) {
 				t.Fatal("no progress came")
 			}
 			mock.Await("cancelled", 1)
-			s.awaitLog(`"outcome":"cancelled"`, 1)
+			s.awaitCancelledRuns(1)
 		})
 	}
 }
@@ -147,7 +154,7 @@ func TestProgressAndCancellation(t *testing.T) {
 func TestHangingUpEndsTheRun(t *testing.T) {
 	t.Parallel()
 	mock := mockmcp.Stdio(t, mockmcp.Options{})
-	s := serve(t, withBackends(t, entry(mock.Spec, "access", "read")))
+	s := serve(t, withBackends(t, entry(mock.Spec, "access", "read")), "SANDMESH_DATA_DIR="+t.TempDir())
 	const args = `{"code":"await toolmesh.m_hang({})"}`
 	for i, c := range [][2]string{
 		{"/execute", args},
@@ -166,7 +173,7 @@ func TestHangingUpEndsTheRun(t *testing.T) {
 		}()
 		mock.Await("call", i+1)
 		hangUp()
-		s.awaitLog(`"outcome":"cancelled"`, i+1)
+		s.awaitCancelledRuns(i + 1)
 	}
 }
 
