@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	goruntime "runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,11 @@ const (
 	// smallScript is what a model might write: one call, and a little work on its result.
 	smallScript = `const rows = await toolmesh.m_tool_0({ rows: 50 }); return rows.filter(r => r.open).map(r => r.title).slice(0, 5)`
 )
+
+var scriptsSent atomic.Int64
+
+// unseen makes each script a new text, as a model's are, so that none is found already parsed.
+func unseen(code string) string { return code + " // " + strconv.FormatInt(scriptsSent.Add(1), 10) }
 
 // madeUp is a backend of any number of tools, each of which answers at once with so many rows.
 type madeUp struct {
@@ -114,7 +120,7 @@ func newHosted(tools int, more ...config.Backend) hosted {
 
 func (h hosted) runner(code string, input []byte) func() {
 	return func() {
-		answer, refusal := h.Execute(context.Background(), caller.Caller{User: "user", Roles: []string{"user"}}, gateway.Request{Code: code, Input: input})
+		answer, refusal := h.Execute(context.Background(), caller.Caller{User: "user", Roles: []string{"user"}}, gateway.Request{Code: unseen(code), Input: input})
 		if refusal != nil || answer.Error != nil {
 			panic(fmt.Sprint(code, refusal, answer.Error))
 		}

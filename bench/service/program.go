@@ -70,8 +70,8 @@ func (p *program) get(path string) []byte {
 }
 
 func (p *program) runner(code string) func() {
-	body := results.Must(json.Marshal(object{"code": code}))
 	return func() {
+		body := results.Must(json.Marshal(object{"code": unseen(code)}))
 		if answer := results.Must(p.send(context.Background(), http.MethodPost, "/execute", body)); !bytes.Contains(answer, []byte(`"status":"ok","result"`)) {
 			panic(string(answer))
 		}
