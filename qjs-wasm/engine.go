@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 
 	"github.com/tetratelabs/wazero"
 
@@ -41,7 +42,10 @@ type Engine struct {
 	// idle holds machines that are clean again.
 	idle chan *VM
 	// turns admits one busy guest per processor, so that other goroutines never queue behind more.
-	turns chan struct{}
+	turns chan *turn
+	// wipers holds a token for each machine that is being wiped in the background.
+	wipers chan struct{}
+	wiping sync.WaitGroup
 }
 
 var metering = meter.Options{
@@ -61,7 +65,8 @@ func New(ctx context.Context, opts Options) (*Engine, error) {
 	e := &Engine{
 		baseline: measure.From(ctx),
 		idle:     make(chan *VM, maxIdle),
-		turns:    make(chan struct{}, runtime.GOMAXPROCS(0)),
+		turns:    newTurns(),
+		wipers:   make(chan struct{}, runtime.GOMAXPROCS(0)-1),
 	}
 	wasm, err := locate(ctx, opts)
 	if err != nil {
@@ -128,6 +133,12 @@ func (e *Engine) compile(ctx context.Context, wasm []byte, cache wazero.Compilat
 
 // Close frees the engine. Every machine must have been released.
 func (e *Engine) Close() error {
+	e.wiping.Wait()
+	for range len(e.turns) {
+		idle := <-e.turns
+		idle.close()
+		e.turns <- &turn{}
+	}
 	ctx := context.Background()
 	return errors.Join(e.wazero.Close(ctx), e.cache.Close(ctx))
 }
@@ -171,20 +182,34 @@ func (e *Engine) clean(memory int64) (*VM, error) {
 	return vm, nil
 }
 
-// Release ends the machine's run. Nothing of that run is left in it.
+// Release ends the machine's run. Nothing of that run is in it when it is next acquired.
 func (vm *VM) Release() {
 	e := vm.engine
-	vm.dropGrownStacks()
 	// Memory cannot shrink.
 	reusable := vm.err == nil && len(vm.memory.bytes) == e.snapshot.size && !e.baseline.NoSnapshot
 	vm.run = run{}
-	if reusable {
-		e.snapshot.wipe(vm)
-		select {
-		case e.idle <- vm:
-			return
-		default:
-		}
+	if !reusable {
+		vm.close()
+		return
 	}
-	vm.close()
+	// A wipe is a quarter of a small run's time, which the answer need not wait for.
+	select {
+	case e.wipers <- struct{}{}:
+		e.wiping.Go(func() {
+			e.recycle(vm)
+			<-e.wipers
+		})
+	default:
+		e.recycle(vm)
+	}
+}
+
+func (e *Engine) recycle(vm *VM) {
+	vm.dropGrownStacks()
+	e.snapshot.wipe(vm)
+	select {
+	case e.idle <- vm:
+	default:
+		vm.close()
+	}
 }

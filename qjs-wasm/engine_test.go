@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -102,12 +103,14 @@ func TestNoByteOfARunReachesTheNext(t *testing.T) {
 	}
 	clean := bytes.Clone(fresh.memory.bytes)
 	fresh.Release()
+	e.wiping.Wait()
 
 	used, _, err := evaluate(t, e, `(function deep(n, s) { return n ? deep(n - 1, s) : globalThis.kept = s })(2000, "a secret".repeat(99))`)
 	if err != nil || used != fresh || !bytes.Contains(used.memory.bytes, []byte("a secreta secret")) || bytes.Equal(used.memory.bytes[:stackSize], clean[:stackSize]) {
 		t.Fatalf("the run left no trace to look for: %v", err)
 	}
 	used.Release()
+	e.wiping.Wait()
 
 	next, _ := e.Acquire(t.Context(), &recorder{}, 1, 64<<20)
 	defer next.Release()
@@ -121,6 +124,7 @@ func TestOnlyGrownNativeStacksAreDropped(t *testing.T) {
 	for depth, wantKept := range map[string]bool{"5": true, "2000": false} {
 		vm, _, err := evaluate(t, e, `(function deep(n) { return n && 1 + deep(n - 1) })(`+depth+`)`)
 		vm.Release()
+		e.wiping.Wait()
 		if kept := vm.functions[fnCall].Function != nil; err != nil || kept != wantKept {
 			t.Errorf("at depth %s: kept is %v, error %v", depth, kept, err)
 		}
@@ -137,8 +141,19 @@ func TestGrownAndStoppedMachinesAreFreed(t *testing.T) {
 	} {
 		vm, _, err := evaluate(t, e, expression)
 		vm.Release()
+		e.wiping.Wait()
 		if !errors.Is(err, want) || len(e.idle) > 0 || vm.memory.bytes != nil {
 			t.Errorf("%s: got %v, want %v; %d machines are kept", expression, err, want, len(e.idle))
+		}
+	}
+}
+
+func TestATurnComesBackThroughThePoller(t *testing.T) {
+	var own turn
+	defer own.close()
+	for range 100 {
+		if own.yieldToNetwork() == (runtime.GOOS == "windows") {
+			t.Fatal("want the poller everywhere but on Windows")
 		}
 	}
 }

@@ -1,11 +1,6 @@
 package qjswasm
 
-import (
-	"context"
-	"runtime"
-
-	"github.com/sandmesh/sandmesh/qjs-wasm/internal/meter"
-)
+import "github.com/sandmesh/sandmesh/qjs-wasm/internal/meter"
 
 const (
 	// slice is the fuel between two visits to the host, under a millisecond. Go cannot preempt
@@ -66,25 +61,4 @@ func (vm *VM) refuel() {
 	}
 	vm.awaitTurn()
 	vm.fillTank(used)
-}
-
-// awaitTurn goes to the back of the line of busy guests. A run's first slice needs no turn.
-func (vm *VM) awaitTurn() {
-	vm.endTurn()
-	select {
-	case vm.engine.turns <- struct{}{}:
-		vm.hasTurn = true
-		runtime.Gosched()
-	case <-vm.ctx.Done():
-	}
-	if vm.ctx.Err() != nil {
-		vm.stop(context.Cause(vm.ctx))
-	}
-}
-
-func (vm *VM) endTurn() {
-	if vm.hasTurn {
-		vm.hasTurn = false
-		<-vm.engine.turns
-	}
 }

@@ -59,7 +59,7 @@ type run struct {
 	fuelLimit, memoryLimit int64
 	// granted is all the fuel that has been put into the tank.
 	granted int64
-	hasTurn bool
+	turn    *turn
 	// rejected says that some promise has been rejected without a handler.
 	rejected bool
 	err      error

@@ -73,6 +73,7 @@ export function encode(root, replacePromise) {
  * @returns {string | undefined | Promise<string>} a promise only if the value holds one
  */
 export function encodeAwaiting(value) {
+  if (typeof value === "string" || typeof value === "number") return nativeStringify(value);
   /** @type {Pending[]} */
   const pending = [];
   // The engine never escapes a slash, so no data looks like this placeholder.
