@@ -24,7 +24,8 @@ func TestSoak(t *testing.T) {
 	if *soakRuns == 0 {
 		t.Skip("make soak runs this")
 	}
-	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	before := goleak.IgnoreCurrent()
+	t.Cleanup(func() { goleak.VerifyNone(t, before) })
 	var ordinary, runaway []scriptCase
 	for _, c := range readCases(t, "*") {
 		switch {
@@ -36,7 +37,6 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	f := start(t, func(c *config.Config) { c.Backends[0].MaxConcurrent = 1024 })
-	defer f.Close()
 	random := rand.New(rand.NewPCG(1, 2))
 	soak := func(runs int) int {
 		cases := make(chan scriptCase)
