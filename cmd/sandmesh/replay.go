@@ -37,6 +37,8 @@ func replayCommand(global *globalFlags) *cobra.Command {
 				return fmt.Errorf("there is no run %q; sandmesh audit lists runs, given the server's --config and --data-dir", args[0])
 			case err != nil:
 				return err
+			case run.Status == "approval_required":
+				return errors.New("the run is paused, and is recorded only when it has ended: resume it first")
 			case run.Recording == nil:
 				return errors.New("the run has no recording: that takes audit: {record: full}, a script that began and has ended, " +
 					"a size within approvals.journal, and the seal key of that time")

@@ -111,7 +111,7 @@ func (u *upstream) advice(who caller.Caller) string {
 		return "the operator must give the backend a new refresh token"
 	}
 	var ways []string
-	if len(account.RequestHeaders) > 0 && base != "" {
+	if len(account.RequestHeaders) > 0 && base != "" && (!account.Stored || u.kind() != KindOAuth) {
 		ways = append(ways, "send your secret in the header "+account.RequestHeaders[0])
 	}
 	if account.Stored || !account.PerUser {
