@@ -334,3 +334,19 @@ func TestTheModelAlwaysLearnsOfAPause(t *testing.T) {
 		}
 	}
 }
+
+func TestAResumeWithoutItsCredentialSpendsNoApproval(t *testing.T) {
+	t.Parallel()
+	const secret = "the-owners-secret"
+	crm := mockmcp.WithKeys(t, map[string]string{secret: "owner", "the-operators-secret": "operator"})
+	g := newGuarded(t).hosted(false)
+	g.env = append(g.env, "CREDENTIAL_CRM_TOKEN=the-operators-secret")
+	g.config["backends"] = []object{{"name": "crm", "url": crm.URL, "api_key_env": "CRM_TOKEN", "per_user": true}}
+	g.config["roles"].(object)["default"].(object)["approve"] = []string{"crm/whoami"}
+	s, withSecret := g.serve(), append(withKeyOf("owner"), "Sandmesh-Credential-crm", secret)
+	paused := s.request("POST /execute", encode(object{"code": "await toolmesh.crm_whoami()"}), withSecret...)
+	s.request("POST /approvals/"+paused.Get("approvals.0.id").Str, `{"decision": "approve"}`, withKeyOf("lead")...)
+	resume := encode(object{"resume": paused.Get("id").Str})
+	wantContains(t, s.request("POST /execute", resume, withKeyOf("owner")...).Raw, `"code":"auth_required"`, "still paused")
+	wantContains(t, s.request("POST /execute", resume, withSecret...).Raw, `"status":"ok","result"`, "owner")
+}

@@ -72,7 +72,7 @@ func page[Row, Record any](
 			return nil, "", err
 		}
 	}
-	l.flush(ctx, readPatience)
+	l.Flush(ctx)
 	rows, err := fetch(ctx, wanted)
 	if err != nil {
 		return nil, "", err
@@ -106,7 +106,7 @@ func (l *Log) Get(ctx context.Context, id string) (Run, []Call, error) {
 	if l == nil {
 		return Run{}, nil, store.ErrNotFound
 	}
-	l.flush(ctx, readPatience)
+	l.Flush(ctx)
 	row, callRows, err := l.store.TrailRun(ctx, id)
 	if err != nil {
 		return Run{}, nil, err

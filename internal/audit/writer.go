@@ -112,6 +112,13 @@ func (w *writer) reportLoss() {
 	}
 }
 
+// Flush waits, briefly, for what has been recorded to be stored.
+func (l *Log) Flush(ctx context.Context) {
+	if l != nil {
+		l.flush(ctx, readPatience)
+	}
+}
+
 // flush waits until the writer has tried to store all that was recorded so far.
 func (l *Log) flush(ctx context.Context, patience time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, patience)

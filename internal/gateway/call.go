@@ -110,6 +110,9 @@ func (f *frame) validate(tool *index.Tool, args json.RawMessage) (json.RawMessag
 	if errors.Is(err, arguments.ErrInterrupted) || (f.reads.Err() != nil && time.Since(began) > slowCheck) {
 		return nil, notSent()
 	}
+	if err != nil && f.order.Tool != "" && f.owner == nil {
+		return nil, backend.Errorf(backend.CodeInvalidInput, "invalid arguments: %v", err) // its caller has the schema, and writes no script
+	}
 	if err != nil {
 		return nil, backend.Errorf(backend.CodeInvalidInput, "%s", f.scope.explainInvalid(tool, err))
 	}

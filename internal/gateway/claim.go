@@ -55,11 +55,15 @@ func (r *run) newClaim(ctx context.Context, epoch int64) *claim {
 func (c *claim) advance(ctx context.Context, change store.Progress) error {
 	change.Run, change.Epoch, change.Lease = c.run.id, c.epoch, lease
 	err := c.run.gateway.pauses.Advance(ctx, change)
-	if errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrNotFound) {
+	if isLost(err) {
 		c.lost = true
-		c.run.cancel(runtime.Errorf(runtime.Cancelled, "another server has taken the run over: resume it again for its answer"))
+		c.run.cancel(runtime.Errorf(runtime.Cancelled, "another server has taken the run over"))
 	}
 	return err
+}
+
+func isLost(err error) bool {
+	return errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrNotFound)
 }
 
 // checkpoint stores the journal as far as it goes. Calls at the same time share one write.

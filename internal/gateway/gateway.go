@@ -52,6 +52,7 @@ type Gateway struct {
 
 	rates     rates
 	shares    shares
+	late      lateAnswers
 	config    atomic.Pointer[config.Config]
 	scripts   preparedScripts
 	arguments *arguments.Checker
@@ -129,5 +130,6 @@ func (g *Gateway) Drain(ctx context.Context) {
 func (g *Gateway) Close() {
 	g.stop()
 	g.admission.close()
+	g.late.storing.Wait()
 	g.catalog.Close()
 }

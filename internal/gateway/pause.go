@@ -54,16 +54,15 @@ func (r *run) conclude(ctx context.Context, outcome runtime.Outcome) Answer {
 	if outcome.Suspended {
 		var answer Answer
 		if answer, outcome.Err = r.pause(ctx, outcome); outcome.Err == nil {
+			// The trail must outlast this process, as the pause does.
+			defer r.gateway.audit.Flush(ctx)
 			return r.reported(answer)
 		}
 		outcome.Suspended = false
 	}
 	answer := r.answer(outcome)
-	// With the store down the claim lapses, and the run can be resumed from its last checkpoint.
-	if r.claim != nil && (outcome.Err == nil || outcome.Err.Code != codeStoreUnavailable) {
-		if err := r.claim.end(ctx, r.progress(store.Finished, answer)); err != nil {
-			r.log.Warn("cannot store a resumed run's answer", zap.String("run", r.id), zap.Error(err))
-		}
+	if r.claim != nil {
+		answer = r.finish(ctx, answer)
 	}
 	return r.reported(answer)
 }

@@ -6,11 +6,13 @@ import "github.com/sandmesh/sandmesh/runtime"
 func (r *run) restore(stored chunk) *runtime.Error {
 	r.past, r.earlier = map[int][]entry{}, stored.Elapsed
 	var size int64
+	var frames []int
+	ends := map[int]entry{}
 	for _, e := range stored.Entries {
 		size += e.weight()
 		switch e.Kind {
 		case startedCall:
-			r.calls = append(r.calls, &toolCall{callStart: *e.Start, place: e.Place})
+			r.calls, frames = append(r.calls, &toolCall{callStart: *e.Start, place: e.Place}), append(frames, e.Frame)
 			fallthrough
 		case sawSeed, sawClock, sawLookup, startedSleep, sawReply, gaveUp:
 			r.past[e.Frame] = append(r.past[e.Frame], e)
@@ -21,11 +23,16 @@ func (r *run) restore(stored chunk) *runtime.Error {
 		case callIsScript:
 			r.calls[e.Place].isScript = true
 		case callFinished:
-			r.restoreEnd(r.calls[e.Place], e)
+			ends[e.Place] = e
 		case warned:
 			r.warnings = append(r.warnings, e.Text)
 		case overflowed:
 			r.overflowed = true
+		}
+	}
+	for place, call := range r.calls {
+		if e, ended := ends[place]; ended && !r.makesAgain(call, frames[place], e.End) {
+			r.restoreEnd(call, e)
 		}
 	}
 	journal := &journal{pool: r.memory.pool, limit: max(size, r.config.Approvals.Journal), entries: stored.Entries, frozen: len(stored.Entries)}
@@ -43,6 +50,12 @@ func (r *run) restore(stored chunk) *runtime.Error {
 	}
 	r.journal = journal
 	return nil
+}
+
+// makesAgain says that a call changed nothing and was cut off by an interruption, not by the end of its script tool.
+func (r *run) makesAgain(call *toolCall, frame int, end *callEnd) bool {
+	scriptGoesOn := r.recorded == nil && (frame == 0 || !r.calls[frame-1].finished)
+	return scriptGoesOn && outcomeOf(end.Failure) == codeCancelled && !call.mayHaveHappened()
 }
 
 func (r *run) restoreEnd(call *toolCall, e entry) {

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/index"
+	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/policy"
 	"github.com/sandmesh/sandmesh/internal/store"
@@ -73,7 +74,7 @@ func (r *run) takeUp(ctx context.Context) (last Answer, _ error) {
 	if paused.User != r.who.User {
 		return last, store.ErrNotFound
 	}
-	if paused.State == store.Running && !paused.Abandoned {
+	if _, late := g.late.runs.Load(r.id); late || (paused.State == store.Running && !paused.Abandoned) {
 		return last, store.ErrConflict
 	}
 	text, err := g.keys.Open(paused.Answer, sealedAnswer, r.id, r.who.User)
@@ -131,13 +132,13 @@ func (r *run) goOn(ctx context.Context, chunks [][]byte, approvals []store.Appro
 
 	outcome := runtime.Outcome{Err: r.restore(stored)}
 	if outcome.Err == nil {
+		r.learnDecisions(approvals)
 		var refusal *Refusal
 		if outcome.Err, refusal = r.checkPending(ctx); refusal != nil {
 			return outcome, refusal
 		}
 	}
 	if outcome.Err == nil {
-		r.learnDecisions(approvals)
 		outcome = r.carryOutAgain(ctx)
 	}
 	if failure := outcome.Err; failure != nil && r.replaying.Load() && slices.Contains([]runtime.Code{runtime.Cancelled, runtime.Overloaded, runtime.Timeout}, failure.Code) {
@@ -167,6 +168,23 @@ func (r *run) checkPending(ctx context.Context) (*runtime.Error, *Refusal) {
 		if !listed || r.scope.definition(tool) != call.Definition {
 			return incompatible(call.Name + " has changed or gone since it was called"), nil
 		}
+		if refusal := r.lacksAccount(ctx, call, tool); refusal != nil {
+			return nil, refusal
+		}
 	}
 	return nil, nil
+}
+
+// lacksAccount keeps an approval from being spent on a call that could not be sent, as when a resume lacks its credential header.
+func (r *run) lacksAccount(ctx context.Context, call *toolCall, tool *index.Tool) *Refusal {
+	if approval := r.decisions.byID[call.approval]; approval.Decision != store.Approved || time.Now().After(approval.Expires) || !r.scope.rights.Allows(tool) {
+		return nil
+	}
+	advice := r.gateway.advice(ctx, r.who, &r.scope.Route(tool.Backend).Spec)
+	if advice == "" {
+		return nil
+	}
+	refusal := Refuse(Conflict, `the run is still paused: send {"resume": %q} again with an account. %s`, r.id, advice)
+	refusal.code = backend.CodeAuthRequired
+	return refusal
 }

@@ -51,6 +51,8 @@ type run struct {
 	decisions decisions
 	// overflowed says that the stored journal ends early, so that the audit trail knows more than this run.
 	overflowed bool
+	// interrupted says that a resumed run has ended here, and is left for another resume.
+	interrupted bool
 	// claim is set for a run that was resumed, and recorded for one that is only replayed.
 	claim    *claim
 	recorded *Recorded

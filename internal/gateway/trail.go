@@ -91,10 +91,17 @@ func (r *run) trailCall(call *toolCall, took time.Duration) {
 // reported puts a run's answer in the audit trail, the metrics, its span and the log.
 func (r *run) reported(answer Answer) Answer {
 	record := r.auditedRun(answer.Status)
-	record.Fuel, record.MemoryBytes, record.Recording = answer.Usage.Fuel, answer.Usage.MemoryBytes, r.recording(answer)
+	record.Fuel, record.MemoryBytes = answer.Usage.Fuel, answer.Usage.MemoryBytes
+	if r.interrupted {
+		record.Status = statusApprovalRequired
+	} else {
+		record.Recording = r.recording(answer)
+	}
 	r.outcome = answer.Status
 	if answer.Error != nil {
 		r.outcome = string(answer.Error.Code)
+	}
+	if answer.Error != nil && !r.interrupted {
 		record.Code, record.Message = r.outcome, clipMessage(answer.Error.Message)
 	}
 	for _, call := range r.calls {

@@ -1,0 +1,86 @@
+package gateway_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sandmesh/sandmesh/internal/gateway"
+	"github.com/sandmesh/sandmesh/internal/store"
+)
+
+// outageStore takes no change to a run while it is down, and its leases lapse at once.
+type outageStore struct {
+	store.Store
+	down atomic.Bool
+}
+
+func (s *outageStore) Advance(ctx context.Context, change store.Progress) error {
+	if change.Lease = time.Millisecond; s.down.Load() {
+		return errors.New("the store is down")
+	}
+	return s.Store.Advance(ctx, change)
+}
+
+// resumeDuringOutage loses the store while the script's slow call is under way.
+func resumeDuringOutage(t *testing.T, code string) (f *fixture, interim gateway.Answer) {
+	f = start(t, withApprovals)
+	flaky := &outageStore{Store: f.state.Store}
+	f = f.replica(t, state{flaky, f.state.keys}, nil)
+	paused := f.begin(t, code)
+	f.decide(t, paused.Approvals[0], "approve", "run")
+	go func() {
+		f.fake.awaitArrivals(1)
+		flaky.down.Store(true)
+		close(f.fake.release)
+	}()
+	defer flaky.down.Store(false)
+	return f, f.resume(t, paused)
+}
+
+func TestAWriteThatAnOutageKeptBackIsLeftToTheNextResume(t *testing.T) {
+	f, interim := resumeDuringOutage(t, `await toolmesh.m_write({n: 1}); await toolmesh.m_wait({}); await toolmesh.m_write({n: 2}).catch(() => {}); 7`)
+	wantOutcome(t, interim, "store_unavailable after m_write ok, m_wait ok, m_write error")
+	if interim.Error == nil || !strings.Contains(interim.Error.Message, `{"resume": "`+interim.ID) {
+		t.Errorf("the caller is not told to resume: %v", interim.Error)
+	}
+	wantOutcome(t, f.resume(t, interim), "7 after m_write ok, m_wait ok, m_write ok")
+	f.wantWrites(t, `{"n":1} {"n":2}`)
+}
+
+func TestAnAnswerIsStoredWhenTheStoreIsBack(t *testing.T) {
+	f, answer := resumeDuringOutage(t, `await toolmesh.m_hold({}); 7`)
+	wantOutcome(t, answer, "7 after m_hold ok")
+	wantOutcome(t, f.resume(t, answer), "7 after m_hold ok")
+	f.wantWrites(t, `{}`)
+}
+
+func TestACancelledResumeCanGoOn(t *testing.T) {
+	for name, c := range map[string]struct{ code, want string }{
+		"read":      {`await toolmesh.m_wait({}); await toolmesh.m_write({n: 2})`, "m_wait ok, m_write ok"},
+		"held":      {`await Promise.all([toolmesh.m_wait({}), toolmesh.m_write({n: 2})])`, "m_wait ok, m_write ok"},
+		"composite": {`await toolmesh.m_script({body: "await api.wait({}); await api.write({n: 2})"})`, "m_script ok, m_wait ok, m_write ok"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := start(t, withApprovals, withRecording)
+			paused := f.begin(t, `await toolmesh.m_write({n: 1}); `+c.code+`; 7`)
+			f.decide(t, paused.Approvals[0], "approve", "")
+			ctx, hangUp := context.WithCancel(t.Context())
+			go func() {
+				f.fake.awaitArrivals(1)
+				hangUp()
+			}()
+			if cut, _ := f.Execute(ctx, editor, gateway.Request{Resume: paused.ID}); cut.Error == nil || cut.Error.Code != "cancelled" {
+				t.Fatalf("got %s", encode(cut))
+			}
+			close(f.fake.release)
+			answer, _ := f.approveAll(t, f.resume(t, paused))
+			wantOutcome(t, answer, "7 after m_write ok, "+c.want)
+			f.wantWrites(t, `{"n":1} {"n":2}`)
+			f.wantReplay(t, answer)
+		})
+	}
+}
