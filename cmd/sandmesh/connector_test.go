@@ -122,16 +122,27 @@ func TestMappingCannotWrite(t *testing.T) {
 
 func TestMappingCannotRetryOrHideARefusal(t *testing.T) {
 	t.Parallel()
+	const composite = "  composites:\n    all: {description: All pages, access: read, code: return await api.pages()}\n"
 	source := newFront(t, http.NotFoundHandler())
-	a := serve(t, configFile(t, object{
-		"backends":   []object{{"name": "api", "url": source.url, "dadl": writeFile(t, filepath.Join(t.TempDir(), "api.dadl"), carelessAPI)}},
-		"connectors": []object{{"name": "c", "description": "pages", "search": `for (let i = 0; i < 3; i++) try { return await toolmesh.api_pages() } catch {}; return []`}},
-	})).assistant("c", revisions[0])
-	for _, status := range []int64{http.StatusForbidden, http.StatusTooManyRequests} {
-		source.status.Store(status)
-		result := a.ask(t, "search", object{"query": "x"})
-		if calls := source.calls.Swap(0); calls != 1 || !strings.Contains(result.Raw, "do not try again") {
-			t.Errorf("%d: the source was asked %d times, for %s", status, calls, result.Raw)
+	retrying := func(tool, nothing string) string {
+		return `for (let i = 0; i < 3; i++) try { return await toolmesh.` + tool + `() } catch {}; return ` + nothing
+	}
+	s := serve(t, configFile(t, object{
+		"backends": []object{{"name": "api", "url": source.url, "dadl": writeFile(t, filepath.Join(t.TempDir(), "api.dadl"), carelessAPI+composite)}},
+		"connectors": []object{
+			{"name": "plain", "description": "pages", "search": retrying("api_pages", "[]")},
+			{"name": "paged", "description": "pages", "search": retrying("api_pages", "{hits: [], next_cursor: null}")},
+			{"name": "composed", "description": "pages", "search": retrying("api_all", "[]")},
+		},
+	}))
+	for _, name := range []string{"plain", "paged", "composed"} {
+		a := s.assistant(name, revisions[0])
+		for _, status := range []int64{http.StatusForbidden, http.StatusTooManyRequests} {
+			source.status.Store(status)
+			result := a.ask(t, "search", object{"query": "x"})
+			if calls := source.calls.Swap(0); calls != 1 || !strings.Contains(result.Raw, "do not try again") {
+				t.Errorf("%s, %d: the source was asked %d times, for %s", name, status, calls, result.Raw)
+			}
 		}
 	}
 }

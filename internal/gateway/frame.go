@@ -26,8 +26,8 @@ type frame struct {
 	number int
 	// mapping says that the owner is a connector's tool, and readOnly that it or its caller is.
 	mapping, readOnly bool
-	// refusals holds the denials and rate limits that a read-only frame has met.
-	refusals []sourceRefusal
+	// refusals are the denials and rate limits that a mapping has met, also through its composites. Nil unless readOnly.
+	refusals *[]sourceRefusal
 	// reads ends with the script; writes, when they are abandoned.
 	reads, writes              context.Context
 	cancelReads, abandonWrites context.CancelFunc

@@ -24,7 +24,7 @@ func (f *frame) refusedBefore(call *toolCall) *backend.Error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, earlier := range f.refusals {
+	for _, earlier := range *f.refusals {
 		if earlier.subject == call.Backend || earlier.subject == sameCall(call) {
 			return &earlier.failure
 		}
@@ -40,24 +40,24 @@ func (f *frame) noteRefusal(call *toolCall, failure *backend.Error) {
 	defer f.mu.Unlock()
 	switch {
 	case failure.Code == backend.CodeRateLimited || failure.HTTPStatus == http.StatusTooManyRequests:
-		f.refusals = append(f.refusals, sourceRefusal{call.Backend, *failure})
+		*f.refusals = append(*f.refusals, sourceRefusal{call.Backend, *failure})
 	case failure.Code == backend.CodeForbidden || failure.Code == backend.CodeUnauthorized || failure.Code == backend.CodeAuthRequired:
-		f.refusals = append(f.refusals, sourceRefusal{sameCall(call), *failure})
+		*f.refusals = append(*f.refusals, sourceRefusal{sameCall(call), *failure})
 	}
 }
 
 // swallowedRefusal returns a refusal that a mapping caught before it returned nothing, which would read as "no hits".
 // The frame must have settled.
 func (f *frame) swallowedRefusal(result json.RawMessage) *backend.Error {
-	if !f.mapping || len(f.refusals) == 0 {
+	if !f.mapping || len(*f.refusals) == 0 {
 		return nil
 	}
 	value := gjson.ParseBytes(result)
-	if hits := value.Get("hits"); hits.Exists() && !value.Get("next_cursor").Exists() {
+	if hits := value.Get("hits"); hits.Exists() && value.Get("next_cursor").String() == "" {
 		value = hits
 	}
 	if value.Type == gjson.Null || value.Raw == "[]" {
-		return &f.refusals[0].failure
+		return &(*f.refusals)[0].failure
 	}
 	return nil
 }

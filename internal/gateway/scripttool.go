@@ -74,6 +74,9 @@ func (f *frame) runInner(span trace.Span, call *toolCall, script *backend.Script
 	f.journal.add(entry{Kind: callIsScript, Place: call.place})
 	inner := f.newFrame(trace.ContextWithSpan(f.reads, span), trace.ContextWithSpan(f.writes, span))
 	inner.owner, inner.number, inner.mapping, inner.readOnly = call.tool, call.place+1, script.Mapping, script.Mapping || f.readOnly
+	if inner.refusals = f.refusals; script.Mapping {
+		inner.refusals = new([]sourceRefusal)
+	}
 	var guestMemory int
 	limits := runtime.Limits{
 		Fuel: f.limits.Fuel, Memory: f.limits.Memory, Timeout: script.Timeout, Calls: script.MaxCalls, Output: int(maxResult),
