@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"sync"
 
-	"github.com/go-chi/chi/v5"
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/accounts"
@@ -71,16 +69,8 @@ func (a *api) deleteCredential(w http.ResponseWriter, r *http.Request) {
 	a.writeAccountChange(w, r, failure)
 }
 
-func backendParam(r *http.Request) string {
-	name := chi.URLParam(r, "backend")
-	if plain, err := url.PathUnescape(name); err == nil && r.URL.RawPath != "" {
-		return plain
-	}
-	return name
-}
-
 func (a *api) namedAccount(r *http.Request) (accounts.Ref, *backend.Error) {
-	name, specs := backendParam(r), a.Gateway.Config().Backends
+	name, specs := pathParam(r, "backend"), a.Gateway.Config().Backends
 	if at := slices.IndexFunc(specs, func(spec config.Backend) bool { return spec.Name == name }); at >= 0 {
 		return a.accountFor(callerOf(r), &specs[at])
 	}
@@ -132,7 +122,7 @@ func (a *api) explainAccount(r *http.Request, failure *backend.Error) (status in
 	if failure.Detail == "" {
 		return status, text
 	}
-	a.Log.Warn(failure.Message, zap.String("backend", backendParam(r)), zap.String("detail", failure.Detail))
+	a.Log.Warn(failure.Message, zap.String("backend", pathParam(r, "backend")), zap.String("detail", failure.Detail))
 	if who, known := caller.From(r.Context()); known && a.Gateway.Rights(who).Admin {
 		text += ": " + failure.Detail
 	}

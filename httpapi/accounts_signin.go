@@ -63,7 +63,7 @@ func (a *api) finishSignIn(w http.ResponseWriter, r *http.Request) {
 	if who, known := caller.From(r.Context()); known {
 		sender = &who
 	}
-	if failure := a.Accounts.Finish(r.Context(), backendParam(r), r.URL.Query(), proof, sender); failure != nil {
+	if failure := a.Accounts.Finish(r.Context(), pathParam(r, "backend"), r.URL.Query(), proof, sender); failure != nil {
 		a.writeSignInFailure(w, r, failure)
 		return
 	}
@@ -73,7 +73,7 @@ func (a *api) finishSignIn(w http.ResponseWriter, r *http.Request) {
 
 // signInCookie returns the cookie that binds a sign-in to a browser, in the form that deletes it.
 func (a *api) signInCookie(r *http.Request) *http.Cookie {
-	sum := sha256.Sum256([]byte(backendParam(r)))
+	sum := sha256.Sum256([]byte(pathParam(r, "backend")))
 	cookie := &http.Cookie{
 		Name: "sandmesh-sign-in-" + hex.EncodeToString(sum[:6]), Path: "/", MaxAge: -1,
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(a.addressFor(r), "https:"),
@@ -85,7 +85,7 @@ func (a *api) signInCookie(r *http.Request) *http.Cookie {
 }
 
 func (a *api) accountsPage(r *http.Request, parameter string) string {
-	return a.addressFor(r) + "/#/accounts?" + url.Values{parameter: {backendParam(r)}}.Encode()
+	return a.addressFor(r) + "/#/accounts?" + url.Values{parameter: {pathParam(r, "backend")}}.Encode()
 }
 
 func keepPrivate(w http.ResponseWriter) {

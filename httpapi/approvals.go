@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/gateway"
 )
 
@@ -37,7 +38,7 @@ func (a *api) decide(w http.ResponseWriter, r *http.Request) {
 	var review gateway.Review
 	refusal := a.decodeBody(w, r, &decision)
 	// A backend may be pointed at this very server, with an approver's key.
-	if refusal == nil && strings.HasPrefix(strings.ToLower(r.UserAgent()), "sandmesh") {
+	if refusal == nil && strings.HasPrefix(strings.ToLower(r.UserAgent()), httpcall.UserAgent) {
 		refusal = gateway.Refuse(gateway.Forbidden, "a script cannot decide on approvals, and this request came through a Sandmesh backend")
 	}
 	if refusal == nil {

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/go-chi/chi/v5"
 	"github.com/tidwall/gjson"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
@@ -27,17 +26,8 @@ func (a *api) connectorRoutes() []route {
 	}
 }
 
-func connectorName(r *http.Request) string {
-	name := chi.URLParam(r, "name")
-	// The router matches on the escaped path only where that holds something like %2F.
-	if unescaped, err := url.PathUnescape(name); err == nil && r.URL.RawPath != "" {
-		return unescaped
-	}
-	return name
-}
-
 func (a *api) connectorMCP(w http.ResponseWriter, r *http.Request) {
-	found, refusal := mcpserver.FindConnector(r.Context(), a.Gateway, callerOf(r), connectorName(r))
+	found, refusal := mcpserver.FindConnector(r.Context(), a.Gateway, callerOf(r), pathParam(r, "name"))
 	if refusal != nil {
 		respond(w, nil, refusal)
 		return
@@ -52,7 +42,7 @@ var statusOfCode = map[string]int{
 
 // connectorDocument is where an item without a link of its own is linked to. It shows what get gives the caller.
 func (a *api) connectorDocument(w http.ResponseWriter, r *http.Request) {
-	name, id, cursor := connectorName(r), r.URL.Query().Get("id"), r.URL.Query().Get("cursor")
+	name, id, cursor := pathParam(r, "name"), r.URL.Query().Get("id"), r.URL.Query().Get("cursor")
 	found, refusal := mcpserver.FindConnector(r.Context(), a.Gateway, callerOf(r), name)
 	if refusal != nil {
 		respond(w, nil, refusal)

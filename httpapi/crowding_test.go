@@ -22,7 +22,7 @@ func TestAUsersRequestsWaitOnlyForTheirOwn(t *testing.T) {
 	a := &api{}
 	paced := func(next http.HandlerFunc) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
-			defer a.uploads.pace(r, 2)()
+			defer a.pace(r, 2)()
 			next(w, r)
 		}
 	}
@@ -51,8 +51,8 @@ func TestAUsersRequestsWaitOnlyForTheirOwn(t *testing.T) {
 			busy, other := send("busy", 10), send("other", 1)
 			close(answer)
 			later := send("", 0)
-			if kept := len(a.queries.queues) + len(a.uploads.queues); busy != c.atOnce || other != 1 || busy+later != 10 || kept != 0 {
-				t.Errorf("%s: %d served at once and %d later, %d of another user, %d queues kept", c.name, busy, later, other, kept)
+			if busy != c.atOnce || other != 1 || busy+later != 10 {
+				t.Errorf("%s: %d served at once and %d later, %d of another user", c.name, busy, later, other)
 			}
 		})
 	}

@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	credentialPrefix = "Sandmesh-Credential-"
 	// A run holds its credentials for as long as it lasts.
 	maxCredentials    = 32
 	maxCredentialSize = 16 << 10
@@ -69,7 +68,7 @@ func (a *api) guarded(kind guard, next http.HandlerFunc) http.HandlerFunc {
 		}
 		r = r.WithContext(caller.With(ctx, who))
 		if !who.IsLocal() {
-			defer a.uploads.pace(r, max(1, cfg.Limits.ConcurrentRuns/2))()
+			defer a.pace(r, max(1, cfg.Limits.ConcurrentRuns/2))()
 		}
 		next(w, r)
 	}
@@ -114,14 +113,14 @@ func credentials(header http.Header, cfg *config.Config) (found map[string]strin
 	}
 	for name, values := range header {
 		switch {
-		case !strings.HasPrefix(name, credentialPrefix) && !slices.Contains(named, name):
+		case !strings.HasPrefix(name, config.CredentialHeaderPrefix) && !slices.Contains(named, name):
 			continue
 		case len(values) > 1:
 			return nil, fmt.Errorf("the header %.100s is given %d times: give it once", name, len(values))
 		case len(name)+len(values[0]) > maxCredentialSize:
 			return nil, fmt.Errorf("the header %.100s is longer than %d bytes", name, maxCredentialSize)
 		case len(found) == maxCredentials:
-			return nil, fmt.Errorf("there are more than %d %s* headers: send only those that you need", maxCredentials, credentialPrefix)
+			return nil, fmt.Errorf("there are more than %d %s* headers: send only those that you need", maxCredentials, config.CredentialHeaderPrefix)
 		case values[0] == "":
 			continue
 		case found == nil:
@@ -135,10 +134,10 @@ func credentials(header http.Header, cfg *config.Config) (found map[string]strin
 // whyNotLocal keeps web pages out of a server without authentication. They can reach loopback directly,
 // which Origin shows, or by pointing their own name at it, which Host shows.
 func whyNotLocal(r *http.Request) string {
-	host := &url.URL{Host: r.Host}
-	if !isLoopback(host.Hostname()) {
-		return fmt.Sprintf("the Host %.100q is not allowed: use localhost or 127.0.0.1", r.Host)
+	if reason := whyNotLocalHost(r); reason != "" {
+		return reason
 	}
+	host := &url.URL{Host: r.Host}
 	for _, value := range r.Header["Origin"] {
 		// Another port on loopback is foreign: any local web application would have one.
 		origin, err := url.Parse(value)
@@ -147,6 +146,13 @@ func whyNotLocal(r *http.Request) string {
 		}
 	}
 	return ""
+}
+
+func whyNotLocalHost(r *http.Request) string {
+	if isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+		return ""
+	}
+	return fmt.Sprintf("the Host %.100q is not allowed: use localhost or 127.0.0.1", r.Host)
 }
 
 // isOwnOrigin may trust Host, since a page that points its own name here still has no token.

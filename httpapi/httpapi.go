@@ -20,6 +20,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/gateway"
 	"github.com/sandmesh/sandmesh/internal/publish"
+	"github.com/sandmesh/sandmesh/internal/slots"
 )
 
 // Options are what the routes stand on.
@@ -41,7 +42,8 @@ type api struct {
 	// denials thins out the log of refused tokens, which anybody can fill.
 	denials rate.Sometimes
 	// queries are requests that are answered from the store, and uploads those with a large body.
-	queries, uploads turns
+	// Each user has slots for them, so that one cannot crowd out the others.
+	queries, uploads slots.PerKey[string]
 }
 
 // guard is who may use a route.

@@ -38,6 +38,7 @@ func Listen(address string, authenticated bool) (net.Listener, error) {
 	return listener, nil
 }
 
+// isLoopback takes no name but localhost, since a resolver may send one below it elsewhere.
 func isLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || (err == nil && address.IsLoopback())

@@ -1,14 +1,10 @@
 package httpapi
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"strconv"
 	"time"
 
@@ -57,8 +53,8 @@ func (a *api) publishRoutes() []route {
 // allowSite lets a listed origin read the answer. It returns false if it has answered itself.
 func (a *api) allowSite(w http.ResponseWriter, r *http.Request) (*publish.Site, bool) {
 	w.Header().Add("Vary", "Origin")
-	if a.Gateway.Config().Auth == nil && !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
-		writeProblem(w, http.StatusForbidden, "forbidden", fmt.Sprintf("the Host %.100q is not allowed: use localhost or 127.0.0.1", r.Host))
+	if reason := whyNotLocalHost(r); a.Gateway.Config().Auth == nil && reason != "" {
+		writeProblem(w, http.StatusForbidden, "forbidden", reason)
 		return nil, false
 	}
 	site := a.published.At(r.Header.Get("Origin"))
@@ -100,9 +96,7 @@ func callPublished(w http.ResponseWriter, r *http.Request, site *publish.Site) {
 }
 
 func readVisitorBody(w http.ResponseWriter, r *http.Request) ([]byte, *publish.Failure) {
-	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(time.Now().Add(visitorBodyTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxVisitorBody))
+	body, err := readBody(w, r, maxVisitorBody, visitorBodyTimeout)
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		message := fmt.Sprintf("the arguments are larger than %d bytes: send less", maxVisitorBody)
 		return nil, &publish.Failure{Status: http.StatusRequestEntityTooLarge, Code: "invalid_input", Message: message}
@@ -110,14 +104,5 @@ func readVisitorBody(w http.ResponseWriter, r *http.Request) ([]byte, *publish.F
 	if err != nil {
 		return nil, &publish.Failure{Status: http.StatusBadRequest, Code: "invalid_input", Message: "the request body did not arrive whole: send it again"}
 	}
-	_ = connection.SetReadDeadline(time.Time{})
 	return body, nil
-}
-
-// serveAsset names the type itself, since the system's table of extensions may be wrong.
-func serveAsset(w http.ResponseWriter, r *http.Request, mediaType string, content []byte) {
-	w.Header().Set("Content-Type", mediaType+"; charset=utf-8")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(content)))
-	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
 }

@@ -2,9 +2,12 @@ package httpapi
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
 	"math"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/sandmesh/sandmesh/internal/gateway"
 	"github.com/sandmesh/sandmesh/internal/jsontext"
@@ -64,4 +67,12 @@ func write(w http.ResponseWriter, status int, contentType string, body any) {
 	header.Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
 	_, _ = w.Write(text) // fails only if the client has left
+}
+
+// serveAsset names the type itself, since the system's table of extensions may be wrong.
+func serveAsset(w http.ResponseWriter, r *http.Request, mediaType string, content []byte) {
+	w.Header().Set("Content-Type", mediaType+"; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(content)))
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
 }

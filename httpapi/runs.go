@@ -15,8 +15,6 @@ import (
 	"github.com/sandmesh/sandmesh/internal/store"
 )
 
-var runStatuses = []string{"running", "ok", "error", "approval_required"}
-
 type runPage struct {
 	Runs       []audit.Run `json:"runs"`
 	NextCursor string      `json:"next_cursor,omitempty"`
@@ -59,8 +57,8 @@ func (a *api) runQuery(r *http.Request) (query audit.Query, _ *gateway.Refusal) 
 	switch {
 	case asked.Since != "" && err != nil:
 		return query, gateway.Refuse(gateway.BadRequest, "since is %.40q, want a time such as 2026-01-31T09:00:00Z", asked.Since)
-	case asked.Status != "" && !slices.Contains(runStatuses, asked.Status):
-		return query, gateway.Refuse(gateway.BadRequest, "status is %.40q, want one of %s", asked.Status, strings.Join(runStatuses, ", "))
+	case asked.Status != "" && !slices.Contains(audit.RunStatuses, asked.Status):
+		return query, gateway.Refuse(gateway.BadRequest, "status is %.40q, want one of %s", asked.Status, strings.Join(audit.RunStatuses, ", "))
 	case asked.Limit < 0:
 		return query, gateway.Refuse(gateway.BadRequest, "limit is %d, want 1 to %d", asked.Limit, audit.MaxLimit)
 	}

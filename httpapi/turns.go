@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"sync"
 
 	"github.com/sandmesh/sandmesh/internal/caller"
 )
@@ -16,56 +15,13 @@ const (
 	smallBody = 64 << 10
 )
 
-// turns makes a user's requests wait for one another, so that they cannot crowd out other users'.
-type turns struct {
-	mu     sync.Mutex
-	queues map[string]*queue
-}
-
-type queue struct {
-	places  chan struct{}
-	members int
-}
-
-// take waits for one of the user's places. Their number can change only while the user has no request.
-func (t *turns) take(ctx context.Context, user string, places int) (leave func(), _ error) {
-	t.mu.Lock()
-	if t.queues == nil {
-		t.queues = map[string]*queue{}
-	}
-	q := t.queues[user]
-	if q == nil {
-		q = &queue{places: make(chan struct{}, places)}
-		t.queues[user] = q
-	}
-	q.members++
-	t.mu.Unlock()
-	quit := func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if q.members--; q.members == 0 {
-			delete(t.queues, user)
-		}
-	}
-	select {
-	case q.places <- struct{}{}:
-		return func() {
-			<-q.places
-			quit()
-		}, nil
-	case <-ctx.Done():
-		quit()
-		return nil, ctx.Err()
-	}
-}
-
 // inTurn is for routes that use the store.
 func (a *api) inTurn(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if who, known := caller.From(r.Context()); known {
 			ctx, cancel := context.WithTimeout(r.Context(), bodyTimeout)
 			defer cancel()
-			leave, err := a.queries.take(ctx, who.User, queriesPerUser)
+			leave, err := a.queries.Take(ctx, who.User, queriesPerUser)
 			if err != nil {
 				writeProblem(w, http.StatusTooManyRequests, "overloaded", "too many of your requests wait for the store: send fewer at once")
 				return
@@ -78,11 +34,11 @@ func (a *api) inTurn(next http.HandlerFunc) http.HandlerFunc {
 
 // pace makes a request take a turn before more than [smallBody] is read. A body is in memory before its run
 // is admitted, so nothing else bounds their number. The turn lasts until leave.
-func (t *turns) pace(r *http.Request, places int) (leave func()) {
+func (a *api) pace(r *http.Request, places int) (leave func()) {
 	body := &pacedBody{ReadCloser: r.Body, take: func() (func(), error) {
 		ctx, cancel := context.WithTimeout(r.Context(), bodyTimeout)
 		defer cancel()
-		return t.take(ctx, callerOf(r).User, places)
+		return a.uploads.Take(ctx, callerOf(r).User, places)
 	}}
 	r.Body = body
 	return func() {

@@ -59,9 +59,8 @@ type secondUsersTransport struct{ secret *atomic.Value }
 
 func (s secondUsersTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", withKeyOf("second")[1])
 	r.Header.Set("Sandmesh-Credential-crm", s.secret.Load().(string))
-	return http.DefaultTransport.RoundTrip(r)
+	return withBearer("second").RoundTrip(r)
 }
 
 func manageCredentials(t *testing.T, input string, args ...string) string {

@@ -201,14 +201,6 @@ func TestTypeScriptClientsAskTheirUser(t *testing.T) {
 	}
 }
 
-type withBearer string
-
-func (user withBearer) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+keyOf(string(user)))
-	return http.DefaultTransport.RoundTrip(r)
-}
-
 func (s *server) connectAs(user, revision string, opts *mcp.ClientOptions) *mcp.ClientSession {
 	s.t.Helper()
 	return connect(s.t, &mcp.StreamableClientTransport{Endpoint: s.url + "/mcp", HTTPClient: &http.Client{Transport: withBearer(user)}}, revision, opts)

@@ -119,17 +119,9 @@ func confirm(ctx context.Context, reviews []gateway.Review, decision gateway.Dec
 		question += ", with every later call of these tools in the run"
 	}
 	fmt.Fprintf(os.Stderr, "%s%s? [y/N] ", wordReviews(reviews), question)
-	typed := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		typed <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case line := <-typed:
-		return line == "y" || line == "yes"
-	case <-ctx.Done():
-		return false
-	}
+	line, _ := interruptible(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
+	line = strings.ToLower(strings.TrimSpace(line))
+	return line == "y" || line == "yes"
 }
 
 // wordReviews marks each line of a script, so that none can pass for a call.

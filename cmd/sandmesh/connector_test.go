@@ -147,17 +147,9 @@ func TestMappingCannotRetryOrHideARefusal(t *testing.T) {
 	}
 }
 
-type connectorKey string
-
-func (k connectorKey) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+string(k))
-	return http.DefaultTransport.RoundTrip(r)
-}
-
 func (s *server) connectorAs(name, user string) *mcp.ClientSession {
 	s.t.Helper()
-	client := &http.Client{Transport: connectorKey(keyOf(user))}
+	client := &http.Client{Transport: withBearer(user)}
 	return connect(s.t, &mcp.StreamableClientTransport{Endpoint: s.url + "/connectors/" + url.PathEscape(name) + "/mcp", HTTPClient: client}, revisions[1], nil)
 }
 

@@ -100,19 +100,7 @@ func readCredential(ctx context.Context, fields []string) (accounts.Input, error
 		defer func() { _ = term.Restore(int(os.Stdin.Fd()), before) }()
 		read = func() (accounts.Input, error) { return askCredential(fields) }
 	}
-	var given accounts.Input
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		given, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return given, err
-	case <-ctx.Done():
-		return accounts.Input{}, context.Cause(ctx)
-	}
+	return interruptible(ctx, read)
 }
 
 func readPipedCredential() (accounts.Input, error) {

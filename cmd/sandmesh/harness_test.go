@@ -244,3 +244,12 @@ func wantContains(t *testing.T, got string, wants ...string) {
 		}
 	}
 }
+
+// withBearer sends the key of that user.
+type withBearer string
+
+func (user withBearer) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+keyOf(string(user)))
+	return http.DefaultTransport.RoundTrip(r)
+}

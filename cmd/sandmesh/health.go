@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
+
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 const healthTimeout = 4 * time.Second
@@ -23,8 +24,8 @@ func healthCommand() *cobra.Command {
 		Long:  "Ask a running server whether it is alive, or ready. The exit status is 1 if it is not. This is the health check for images without curl.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			base, err := url.Parse(address)
-			if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+			base := weburl.Parse(address)
+			if base == nil {
 				return fmt.Errorf("--url is %q, want an address such as http://127.0.0.1:8123", address)
 			}
 			route := base.JoinPath("health")

@@ -29,7 +29,7 @@ type newKey struct {
 	Name   string   `json:"name,omitempty"`
 }
 
-func keysCommand(*globalFlags) *cobra.Command {
+func keysCommand() *cobra.Command {
 	var key newKey
 	var asJSON bool
 	cmd := &cobra.Command{

@@ -19,7 +19,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/accounts"
 	"github.com/sandmesh/sandmesh/internal/backend"
-	"github.com/sandmesh/sandmesh/internal/signin"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 func loginCommand(global *globalFlags) *cobra.Command {
@@ -95,7 +95,7 @@ func (t accountTool) login(ctx context.Context, ref accounts.Ref, useBrowser boo
 // listenForRedirect takes the registered address if that is on this machine, and else any free port.
 func listenForRedirect(registered string) (_ net.Listener, redirectURI string, _ error) {
 	address, err := url.Parse(registered)
-	if err != nil || address.Scheme != "http" || !signin.IsLoopback(address) {
+	if err != nil || address.Scheme != "http" || !weburl.IsLoopback(address) {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return nil, "", err

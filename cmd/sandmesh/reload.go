@@ -18,9 +18,7 @@ func (a *app) followConfig(hangups <-chan os.Signal) (stop func()) {
 	changed := make(chan struct{}, 1)
 	var following sync.WaitGroup
 	following.Go(func() {
-		err := config.Watch(ctx, a.config.Path, func() {
-			wake.Signal(changed)
-		})
+		err := config.Watch(ctx, a.config.Path, func() { wake.Signal(changed) })
 		if err != nil && ctx.Err() == nil {
 			a.log.Warn("cannot watch the configuration; send SIGHUP to reload it", zap.Error(err))
 		}

@@ -83,7 +83,7 @@ func readScript(ctx context.Context, args []string) (string, error) {
 		}
 		defer source.Close()
 	}
-	data, err := readUntil(ctx, io.LimitReader(source, maxScriptFile))
+	data, err := interruptible(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(source, maxScriptFile)) })
 	if err != nil {
 		return "", err
 	}
@@ -92,23 +92,6 @@ func readScript(ctx context.Context, args []string) (string, error) {
 		return "", fmt.Errorf("%s: %w", source.Name(), err)
 	}
 	return code, nil
-}
-
-// readUntil lets Ctrl-C end a wait for standard input.
-func readUntil(ctx context.Context, source io.Reader) ([]byte, error) {
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = io.ReadAll(source)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return data, err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 }
 
 // printAnswer puts only the result on stdout, so that it can be piped.

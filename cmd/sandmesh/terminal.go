@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"regexp"
@@ -13,6 +14,23 @@ import (
 )
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// interruptible lets Ctrl-C end a wait for standard input.
+func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}
 
 // printable keeps text from scripts and servers from steering the terminal.
 func printable(text string) string {

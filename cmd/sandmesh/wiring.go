@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 
@@ -21,6 +19,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/connector"
 	"github.com/sandmesh/sandmesh/internal/gateway"
 	"github.com/sandmesh/sandmesh/internal/telemetry"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 	"github.com/sandmesh/sandmesh/runtime"
 )
 
@@ -94,8 +93,8 @@ func (a *app) ownAddresses() (addresses []string) {
 	if a.needs.listening != "" {
 		addresses = append(addresses, a.needs.listening)
 	}
-	if public, err := url.Parse(a.config.PublicURL); err == nil && public.Host != "" {
-		addresses = append(addresses, net.JoinHostPort(public.Hostname(), cmp.Or(public.Port(), map[string]string{"http": "80", "https": "443"}[public.Scheme])))
+	if public := weburl.Parse(a.config.PublicURL); public != nil {
+		addresses = append(addresses, weburl.HostPort(public))
 	}
 	return addresses
 }

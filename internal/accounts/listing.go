@@ -52,9 +52,7 @@ func newListing(u *upstream) *listing {
 	return &listing{upstream: u, woken: make(chan struct{}, 1), refused: refused}
 }
 
-func (ls *listing) wake() {
-	wake.Signal(ls.woken)
-}
+func (ls *listing) wake() { wake.Signal(ls.woken) }
 
 func (ls *listing) run(ctx context.Context, report func(backend.Listing)) {
 	ls.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/backend/conceal"
 	"github.com/sandmesh/sandmesh/internal/signin"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -122,11 +123,7 @@ func (t *tokens) keepSaving() {
 			t.log.Error("a renewed token could not be stored, so its user may have to sign in again", zap.String("user", t.user))
 			return
 		}
-		select {
-		case <-t.life.Done():
-			last = true
-		case <-time.After(saveInterval):
-		}
+		last = !wake.After(t.life, saveInterval)
 		_ = t.renew("") // The loop's condition shows the outcome.
 	}
 }

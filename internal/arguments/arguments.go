@@ -19,6 +19,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sandmesh/sandmesh/internal/jsontext"
+	"github.com/sandmesh/sandmesh/internal/slots"
 )
 
 const (
@@ -37,12 +38,12 @@ type Checker struct {
 	mu   sync.Mutex
 	idle map[string]chan *validator
 	// busy bounds the large arguments that are held in decoded form.
-	busy chan struct{}
+	busy slots.Slots
 }
 
 // New returns an empty Checker.
 func New() *Checker {
-	return &Checker{idle: map[string]chan *validator{}, busy: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	return &Checker{idle: map[string]chan *validator{}, busy: make(slots.Slots, runtime.GOMAXPROCS(0))}
 }
 
 // Check returns an error if the tool must not be called with args, which is valid JSON. The
@@ -59,12 +60,10 @@ func (c *Checker) Check(ctx context.Context, inputSchema, args []byte, holes ...
 	}
 	const large = 64 << 10
 	if len(args) > large {
-		select {
-		case c.busy <- struct{}{}:
-			defer func() { <-c.busy }()
-		case <-ctx.Done():
+		if c.busy.Take(ctx) != nil {
 			return nil, ErrInterrupted
 		}
+		defer c.busy.Release()
 	}
 	v, giveBack := c.borrow(inputSchema)
 	defer giveBack()

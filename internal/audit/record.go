@@ -11,7 +11,7 @@ type Run struct {
 	ID      string    `json:"id"`
 	User    string    `json:"user"`
 	Started time.Time `json:"started_at"`
-	// Status is running, ok, error or approval_required. Code is the error's.
+	// Status is one of [RunStatuses]. Code is the error's.
 	Status      string `json:"status"`
 	Code        string `json:"code,omitempty"`
 	DurationMS  int64  `json:"duration_ms"`
@@ -24,6 +24,9 @@ type Run struct {
 	// Recording, if any, is what a replay needs. It is stored sealed.
 	Recording []byte `json:"-"`
 }
+
+// RunStatuses are all that a [Run] can have.
+var RunStatuses = []string{"ok", "error", statusRunning, statusPaused}
 
 // Call is one tool call. A later record with the same Run and Place replaces it.
 type Call struct {

@@ -34,7 +34,7 @@ type entry struct {
 	size     int
 }
 
-// clip copies what it shortens, so that a waiting record does not keep the whole text alive.
+// clip leaves a short text as it is, UTF-8 or not. It copies what it shortens, so that a waiting record does not keep the whole alive.
 func clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text

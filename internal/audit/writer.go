@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/store"
+	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
 const (
@@ -140,12 +141,7 @@ func (l *Log) prune() {
 	if l.retention <= 0 {
 		return
 	}
-	for {
-		select {
-		case <-l.alive.Done():
-			return
-		case <-time.After(min(max(l.retention, time.Second), time.Minute)):
-		}
+	for wake.After(l.alive, min(max(l.retention, time.Second), time.Minute)) {
 		if err := l.store.PruneTrail(l.alive, l.horizon()); err != nil && l.alive.Err() == nil {
 			l.log.Warn("cannot delete old audit records", zap.Error(err))
 		}

@@ -15,8 +15,6 @@ import (
 	"github.com/sandmesh/sandmesh/internal/config"
 )
 
-const defaultMaxConcurrent = 32
-
 // Factory makes a backend without starting it. It is not called for entries that are refused.
 type Factory func(config.Backend) backend.Backend
 
@@ -114,16 +112,7 @@ func (c *Catalog) Apply(specs []config.Backend) {
 }
 
 func (c *Catalog) configure(e *entry, spec config.Backend) {
-	if spec.MaxConcurrent <= 0 {
-		spec.MaxConcurrent = defaultMaxConcurrent
-	}
-	limits := config.DefaultLimits()
-	if spec.CallTimeout <= 0 {
-		spec.CallTimeout = limits.CallTimeout
-	}
-	if spec.MaxResult <= 0 {
-		spec.MaxResult = limits.ToolResult
-	}
+	spec = spec.WithDefaults()
 	e.spec = spec
 	if cap(e.slots) != spec.MaxConcurrent {
 		e.slots = make(chan struct{}, spec.MaxConcurrent)

@@ -19,9 +19,7 @@ const (
 	longestWait = 250 * time.Millisecond
 )
 
-func (c *Catalog) markDirty() {
-	wake.Signal(c.dirty)
-}
+func (c *Catalog) markDirty() { wake.Signal(c.dirty) }
 
 func (c *Catalog) publishChanges() {
 	for {

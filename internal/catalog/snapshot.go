@@ -9,6 +9,7 @@ import (
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/slots"
 )
 
 // Snapshot is the catalog at one moment. What its methods return is shared and must not be changed.
@@ -27,10 +28,10 @@ type Snapshot struct {
 // Route is the way to one backend.
 type Route struct {
 	Backend backend.Backend
-	// Spec has defaults in place of a zero MaxConcurrent, CallTimeout or MaxResult.
+	// Spec has defaults in place of bounds that were zero.
 	Spec config.Backend
 	// Slots holds one token for each call in flight. Snapshots share it until MaxConcurrent changes.
-	Slots chan struct{}
+	Slots slots.Slots
 	// pins holds the pinned arguments of each tool, by its own name.
 	pins map[string][]pinned
 }

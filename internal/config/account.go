@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // Account says whose credential a backend is called with. All but OAuth is zero unless PerUser is set.
@@ -55,12 +57,14 @@ const (
 	InCredential FieldPlace = "credential"
 )
 
+// CredentialHeaderPrefix starts the name of the header in which a request brings a secret for a backend.
+const CredentialHeaderPrefix = "Sandmesh-Credential-"
+
 const (
-	credentialHeaderPrefix = "Sandmesh-Credential-"
-	defaultIdle            = 10 * time.Minute
-	defaultProcesses       = 32
-	defaultConnections     = 256
-	defaultPerUser         = 4
+	defaultIdle        = 10 * time.Minute
+	defaultProcesses   = 32
+	defaultConnections = 256
+	defaultPerUser     = 4
 )
 
 var (
@@ -121,10 +125,10 @@ func (e *entry) readSources(n *node) {
 	if !slices.Contains(sources, "header") {
 		return
 	}
-	a.RequestHeaders = []string{http.CanonicalHeaderKey(credentialHeaderPrefix + url.PathEscape(notInHeaderName.ReplaceAllString(e.backend.Name, "-")))}
+	a.RequestHeaders = []string{http.CanonicalHeaderKey(CredentialHeaderPrefix + url.PathEscape(notInHeaderName.ReplaceAllString(e.backend.Name, "-")))}
 	if extra := n.get("request_header"); !extra.absent() {
 		name := http.CanonicalHeaderKey(e.text(extra))
-		if !headerName.MatchString(name) || slices.Contains([]string{"Authorization", "Proxy-Authorization", "Cookie"}, name) {
+		if !httpguts.ValidHeaderFieldName(name) || slices.Contains([]string{"Authorization", "Proxy-Authorization", "Cookie"}, name) {
 			e.fault(extra, `"request_header" takes a header's name, and not one that carries the caller's own sign-in to Sandmesh`)
 		}
 		a.RequestHeaders = append(a.RequestHeaders, name)
@@ -152,8 +156,8 @@ func (e *entry) readFields(n *node) {
 			e.fault(given, "%q under \"per_user\" does not apply to transport %s; use %q", in, b.Transport, fieldPlaces[b.Transport][0])
 		}
 		for _, name := range e.names(given) {
-			valid := map[FieldPlace]*regexp.Regexp{InHeader: headerName, InEnv: variableName, InCredential: credentialName}[in]
-			if !valid.MatchString(name) || len(doubtfulSpans(name)) > 0 {
+			valid := map[FieldPlace]func(string) bool{InHeader: httpguts.ValidHeaderFieldName, InEnv: variableName.MatchString, InCredential: credentialName.MatchString}[in]
+			if !valid(name) || len(doubtfulSpans(name)) > 0 {
 				e.fault(given, `%q under "per_user" takes the name of the place where a user's secret goes, not a value`, in)
 			}
 			a.Fields = append(a.Fields, Field{Name: name, In: in})
@@ -185,12 +189,12 @@ func (e *entry) guessFields(at *node) {
 		for _, name := range e.texts(e.node.get("credentials")) {
 			names = append(names, credentialVariable(name))
 		}
-		names = append(names, slices.DeleteFunc(slices.Collect(maps.Keys(b.Env)), func(name string) bool { return !secretName(name) })...)
+		names = append(names, slices.DeleteFunc(slices.Collect(maps.Keys(b.Env)), func(name string) bool { return !IsSecretName(name) })...)
 	} else if !e.node.get("api_key_env").blank() {
 		names = append(names, "Authorization")
 	}
 	for _, n := range lines {
-		if _, isRename := e.renames[n.key]; !isRename && secretName(n.key) && !slices.Contains([]string{"true", "false"}, n.text) {
+		if _, isRename := e.renames[n.key]; !isRename && IsSecretName(n.key) && !slices.Contains([]string{"true", "false"}, n.text) {
 			names = append(names, n.key)
 		}
 	}
@@ -237,7 +241,7 @@ func (e *entry) withholdSecrets(at *node) {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		value := settings[name]
 		_, isBoolean := booleans[strings.ToLower(value)]
-		suspect := holdsSecret(value) || !isBoolean && secretName(secretFileName.ReplaceAllString(name, "")) ||
+		suspect := holdsSecret(value) || !isBoolean && IsSecretName(secretFileName.ReplaceAllString(name, "")) ||
 			!looksLikePath(value) && len(doubtfulSpans(value)) > 0
 		switch isField := slices.ContainsFunc(a.Fields, func(f Field) bool { return strings.EqualFold(f.Name, name) }); {
 		case isField:

@@ -1,12 +1,12 @@
 package config
 
 import (
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sandmesh/sandmesh/internal/spell"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 // OAuth holds what the operator says about signing in to an MCP server. The rest is discovered.
@@ -48,7 +48,7 @@ func (e *entry) readOAuth() {
 	value := func(key string) string { return strings.TrimSpace(e.needed(n.get(key))) }
 	address := func(key string) string {
 		text := value(key)
-		if parsed, err := url.Parse(text); text != "" && (err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https") {
+		if text != "" && weburl.Parse(text) == nil {
 			e.flaw(n.get(key), `%q under "oauth" must be an address that starts with http:// or https://`, key)
 		}
 		return text

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// defaultRole is the role of the local caller, and both user and role of the key in the environment.
-	defaultRole = "default"
+	// DefaultRole is the role of the local caller, and both user and role of the key in the environment.
+	DefaultRole = "default"
 	// maxUserName has room for any OIDC subject and any email address.
 	maxUserName = 255
 )
@@ -65,7 +65,7 @@ func (r *reader) auth(n *node, roles map[string]Role) *Auth {
 	auth := &Auth{OIDC: r.oidc(n.get("oidc"), roles)}
 	owners := map[[sha256.Size]byte]string{}
 	if variable != "" {
-		key := Key{User: defaultRole, Roles: []string{defaultRole}, SHA256: sha256.Sum256([]byte(variable))}
+		key := Key{User: DefaultRole, Roles: []string{DefaultRole}, SHA256: sha256.Sum256([]byte(variable))}
 		auth.Keys, owners[key.SHA256] = []Key{key}, "SANDMESH_API_KEY"
 	}
 	if list := n.get("keys"); r.is(list, listNode) {

@@ -2,13 +2,14 @@ package config
 
 import (
 	"bytes"
-	"fmt"
 	"regexp"
 	"sort"
 	"strconv"
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/sandmesh/sandmesh/internal/yamlfile"
 )
 
 const (
@@ -97,7 +98,7 @@ func (l jsonLines) prepare(data []byte) error {
 			values++
 		}
 		if depth > maxJSONDepth || values > maxJSONValues {
-			return &syntaxError{l.at(i), fmt.Sprintf("more than %d values or %d levels of nesting; check that it is the right file", maxJSONValues, maxJSONDepth)}
+			return yamlfile.Errorf(l.at(i), "more than %d values or %d levels of nesting; check that it is the right file", maxJSONValues, maxJSONDepth)
 		}
 	}
 	return nil
@@ -107,7 +108,7 @@ func (l jsonLines) prepare(data []byte) error {
 func jsonError(err error) error {
 	match := jsonErrorPosition.FindStringSubmatch(err.Error())
 	if match == nil {
-		return &syntaxError{1, "invalid JSON"}
+		return yamlfile.Errorf(1, "invalid JSON")
 	}
 	line, _ := strconv.Atoi(match[1])
 	advice := "look for a missing comma, colon, quote or bracket here or on the line before"
@@ -119,5 +120,5 @@ func jsonError(err error) error {
 	case strings.Contains(cause, "after top-level value"):
 		advice = "text follows the closing brace; join the parts into one object"
 	}
-	return &syntaxError{line, fmt.Sprintf("invalid JSON at column %s: %s", match[2], advice)}
+	return yamlfile.Errorf(line, "invalid JSON at column %s: %s", match[2], advice)
 }

@@ -189,6 +189,15 @@ func newBackend(limits Limits) Backend {
 	}
 }
 
+// WithDefaults fills in the bounds that are zero, as they are in an entry that no file gave.
+func (b Backend) WithDefaults() Backend {
+	usual := newBackend(DefaultLimits())
+	b.MaxConcurrent, b.MaxResult = cmp.Or(b.MaxConcurrent, usual.MaxConcurrent), cmp.Or(b.MaxResult, usual.MaxResult)
+	b.CallTimeout, b.StartTimeout = cmp.Or(b.CallTimeout, usual.CallTimeout), cmp.Or(b.StartTimeout, usual.StartTimeout)
+	b.Refresh = cmp.Or(b.Refresh, usual.Refresh)
+	return b
+}
+
 func manual(limits Limits) Backend {
 	backend := newBackend(limits)
 	backend.Name, backend.Transport = manualName, Folder

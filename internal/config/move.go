@@ -91,7 +91,7 @@ func (m *mover) moveArgs(e *entry, args []*node) {
 // moveWords moves the parts of a command, an argument or an address that are or may be secret.
 func (m *mover) moveWords(at place, flag, text string) string {
 	spans := secretSpans("", text)
-	if secretName(flag) {
+	if IsSecretName(flag) {
 		spans = append(spans, span{0, len(text)})
 	}
 	// What only looks generated may be an id, which must not be masked in results.
@@ -112,7 +112,7 @@ func (m *mover) moveSetting(e *entry, n *node) *node {
 	switch {
 	case isBoolean:
 		return n
-	case secretName(n.key):
+	case IsSecretName(n.key):
 		return scalar(n.key, m.rewrite(at, value, []span{{len(authScheme.FindString(value)), len(value)}}, true))
 	case looksLikePath(value), plainValue.MatchString(value), plainSetting.MatchString(upperName(n.key)):
 		return scalar(n.key, m.rewrite(at, value, secretSpans("", value), true))
@@ -181,10 +181,10 @@ func (m *mover) moveReference(at place, written string, inSpan, secret bool) str
 		return "${" + name + "}"
 	}
 	spans := doubtfulSpans(ref.fallback)
-	if inSpan || secretName(name) {
+	if inSpan || IsSecretName(name) {
 		spans = []span{{0, len(ref.fallback)}}
 	}
-	return "${" + name + ":-" + m.rewrite(at, ref.fallback, spans, secret || secretName(name)) + "}"
+	return "${" + name + ":-" + m.rewrite(at, ref.fallback, spans, secret || IsSecretName(name)) + "}"
 }
 
 func (m *mover) movePredefined(ref variableRef) string {

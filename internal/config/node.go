@@ -81,14 +81,6 @@ func (n *node) as(key string, line int) *node {
 	return &copied
 }
 
-// syntaxError is a fault that ends parsing. Its message holds no text from the file.
-type syntaxError struct {
-	line    int
-	message string
-}
-
-func (e *syntaxError) Error() string { return fmt.Sprintf("%d: %s", e.line, e.message) }
-
 func readBounded(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -1,14 +1,10 @@
 package config
 
 import (
-	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/net/idna"
 )
 
 const (
@@ -51,7 +47,7 @@ func (e *entry) readPage() {
 		e.fault(e.node.get("url"), `"url" must have a valid host name or IP address`)
 		return
 	}
-	e.backend.URL, page.Origins = start.String(), []string{pageOrigin(start)}
+	e.backend.URL, page.Origins = start.String(), []string{originOf(start)}
 	e.readPageOrigins()
 	e.readFurtherPages(start)
 }
@@ -85,10 +81,9 @@ func (e *entry) readPageOrigins() {
 		if text == "" {
 			continue
 		}
-		address, err := url.Parse(text)
-		if err != nil || !spellAsBrowser(address) || address.String() != pageOrigin(address)+"/" {
+		if origin, ok := browserOrigin(text); !ok {
 			e.fault(n, `each of "origins" must be a scheme and a host, such as https://login.example.com, without a path or a wildcard`)
-		} else if origin := pageOrigin(address); !slices.Contains(page.Origins, origin) {
+		} else if !slices.Contains(page.Origins, origin) {
 			page.Origins = append(page.Origins, origin)
 		}
 	}
@@ -105,35 +100,10 @@ func (e *entry) readFurtherPages(start *url.URL) {
 		text := strings.TrimSpace(e.needed(n))
 		e.noteSecrets("", text)
 		address, err := start.Parse(text)
-		if err != nil || !spellAsBrowser(address) || !slices.Contains(page.Origins, pageOrigin(address)) {
+		if err != nil || !spellAsBrowser(address) || !slices.Contains(page.Origins, originOf(address)) {
 			e.fault(n, `each of "pages" must be a path such as /checkout, or an address on the origin of "url" or on one of "origins"`)
 		} else if text = address.String(); text != e.backend.URL && !slices.Contains(page.Pages, text) {
 			page.Pages = append(page.Pages, text)
 		}
 	}
-}
-
-func pageOrigin(address *url.URL) string { return address.Scheme + "://" + address.Host }
-
-var pageHostName = regexp.MustCompile(`^[a-z0-9_.-]+$`)
-
-// spellAsBrowser rewrites a web address in place, and says whether it is one.
-func spellAsBrowser(address *url.URL) bool {
-	usualPort, isWeb := map[string]string{"http": "80", "https": "443"}[address.Scheme]
-	host, port := strings.ToLower(address.Hostname()), strings.TrimLeft(address.Port(), "0")
-	if ascii, err := idna.Lookup.ToASCII(host); err == nil {
-		host = ascii
-	}
-	if ip, err := netip.ParseAddr(host); err == nil && ip.Is6() {
-		host = "[" + ip.String() + "]"
-	} else if !pageHostName.MatchString(host) {
-		return false
-	}
-	if address.Host = host; port != "" && port != usualPort {
-		address.Host += ":" + port
-	}
-	if address.Path == "" {
-		address.Path = "/"
-	}
-	return isWeb
 }

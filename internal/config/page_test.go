@@ -32,6 +32,7 @@ func TestPageFaults(t *testing.T) {
 		`max_contexts: 1`:                                   `needs a value for "url"`,
 		`url: "file:///index.html"`:                         `starts with http:// or https://`,
 		`url: "https://*.example.com"`:                      `valid host name`,
+		`url: "https://example.com:70000"`:                  `valid host name`,
 		site + `browser: chromium, devtools: "h:9222"`:      `remove one of them`,
 		site + `devtools: "ftp://h"`:                        `"devtools" must be an address`,
 		site + `origins: ["https://*.example.com"]`:         `without a path or a wildcard`,

@@ -2,9 +2,6 @@ package config
 
 import (
 	"cmp"
-	"net"
-	"net/netip"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,7 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
-	"golang.org/x/net/idna"
 )
 
 // Publication lists the tools that one web site offers its visitors.
@@ -151,42 +147,10 @@ func (r *reader) siteOrigin(site *node) string {
 	if !r.is(n, scalarNode) {
 		return ""
 	}
-	written, missing := (&entry{reader: r}).expand(n.text, false)
-	origin, ok := browserOrigin(strings.TrimSpace(written))
-	switch {
-	case missing != "":
-		r.fault(n, `"origin" has no value: %s; set it, or give a default as in ${NAME:-default}`, missing)
-	case !ok:
+	written, expanded := r.setting(n)
+	origin, ok := browserOrigin(written)
+	if expanded && !ok {
 		r.fault(n, `"origin" must be http or https and one host, with no path or wildcard, such as https://www.example.com`)
 	}
 	return origin
-}
-
-// browserHosts is the URL standard's mapping, which tolerates underscores.
-var (
-	browserHosts = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false))
-	asciiHost    = regexp.MustCompile(`^[a-z0-9_.-]+$`)
-)
-
-// browserOrigin spells an origin as the Origin header does.
-func browserOrigin(written string) (string, bool) {
-	u, err := url.Parse(written)
-	if err != nil || u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
-		return "", false
-	}
-	usualPort, isWeb := map[string]int{"http": 80, "https": 443}[u.Scheme]
-	port := usualPort
-	if u.Port() != "" {
-		port, err = strconv.Atoi(u.Port())
-	}
-	if !isWeb || err != nil || port < 1 || port > 65535 {
-		return "", false
-	}
-	host, err := browserHosts.ToASCII(u.Hostname())
-	if address, notAddress := netip.ParseAddr(u.Hostname()); notAddress == nil {
-		host = address.String()
-	} else if err != nil || !asciiHost.MatchString(host) {
-		return "", false
-	}
-	return u.Scheme + "://" + strings.TrimSuffix(net.JoinHostPort(host, strconv.Itoa(port)), ":"+strconv.Itoa(usualPort)), true
 }

@@ -116,7 +116,7 @@ var keyStart = regexp.MustCompile(`^[\pL\pN_$@./ -]{0,48}`)
 // quoteKey shows only what looks like a name: a slip such as {token:abc} makes a secret part of a key.
 func quoteKey(key string) string {
 	shown := keyStart.FindString(key)
-	if words := strings.Fields(shown); len(words) > 1 && secretName(words[0]) {
+	if words := strings.Fields(shown); len(words) > 1 && IsSecretName(words[0]) {
 		shown = words[0]
 	}
 	if spans := mergeSpans(doubtfulSpans(shown)); len(spans) > 0 {

@@ -35,8 +35,8 @@ var (
 // span is a range of bytes in a value.
 type span struct{ start, end int }
 
-// secretName says whether a variable, header, flag or parameter of this name holds a secret.
-func secretName(name string) bool {
+// IsSecretName says whether a variable, header, flag or parameter of this name holds a secret.
+func IsSecretName(name string) bool {
 	name = strings.ToLower(upperName(wordBoundary.ReplaceAllString(name, "${1}_${2}")))
 	return secretWord.MatchString(name) && !aboutSecret.MatchString(name)
 }
@@ -82,7 +82,7 @@ func secretSpans(name, value string) []span {
 		}
 	}
 	addRest := func(start int) { add(start+len(authScheme.FindString(value[start:])), len(value)) }
-	if secretName(name) {
+	if IsSecretName(name) {
 		addRest(0)
 	}
 	for _, pattern := range []*regexp.Regexp{knownToken, urlPassword, bearerToken} {
@@ -96,7 +96,7 @@ func secretSpans(name, value string) []span {
 		before, rest := value[:key.start], value[start:]
 		inReference := strings.LastIndex(before, "${") > strings.LastIndex(before, "}")
 		inAuthority := strings.HasSuffix(before, "//") || strings.HasPrefix(rest, "//")
-		if !secretName(value[key.start:key.end]) || inReference || inAuthority || strings.HasPrefix(rest, "--") {
+		if !IsSecretName(value[key.start:key.end]) || inReference || inAuthority || strings.HasPrefix(rest, "--") {
 			continue
 		}
 		if extent := valueExtent.FindStringSubmatchIndex(rest); extent != nil {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sandmesh/sandmesh/internal/spell"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 var (
@@ -23,12 +24,12 @@ func (r *reader) hosting(root *node) Hosting {
 	h.TLS = r.tls(root.get("tls"))
 	h.Roles = r.roles(root.get("roles"))
 	h.Auth = r.auth(root.get("auth"), h.Roles)
-	switch _, defined := h.Roles[defaultRole]; {
+	switch _, defined := h.Roles[DefaultRole]; {
 	case h.Roles == nil, defined:
 	case h.Auth == nil:
-		r.warn(root.get("roles"), `without "auth" every caller has the role %q, which is not defined, so nobody has tools`, defaultRole)
+		r.warn(root.get("roles"), `without "auth" every caller has the role %q, which is not defined, so nobody has tools`, DefaultRole)
 	case r.keyVariable() != "":
-		r.warn(root.get("roles"), `SANDMESH_API_KEY gives the role %q, which is not defined, so that key has no tools`, defaultRole)
+		r.warn(root.get("roles"), `SANDMESH_API_KEY gives the role %q, which is not defined, so that key has no tools`, DefaultRole)
 	}
 	r.audit(root.get("audit"), &h.Audit)
 
@@ -64,9 +65,8 @@ func (r *reader) requiredSetting(section *node, key string) string {
 
 // plainURL returns nil for what is not an http or https address without user, query and fragment.
 func plainURL(text string) *url.URL {
-	address, err := url.Parse(text)
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" || address.User != nil ||
-		strings.ContainsAny(text, "?#\"\\ ") {
+	address := weburl.Parse(text)
+	if address == nil || address.Hostname() == "" || address.User != nil || strings.ContainsAny(text, "?#\"\\ ") {
 		return nil
 	}
 	return address
@@ -83,7 +83,7 @@ func (r *reader) publicURL(n *node) string {
 		return ""
 	}
 	// Browsers write an origin this way, and it is compared as text.
-	host := strings.TrimSuffix(strings.ToLower(address.Host), map[string]string{"http": ":80", "https": ":443"}[address.Scheme])
+	host := strings.TrimSuffix(strings.ToLower(address.Host), ":"+weburl.UsualPort(address.Scheme))
 	path := strings.TrimRight(address.EscapedPath(), "/")
 	if strings.HasSuffix(path, "/mcp") {
 		r.warn(n, `"public_url" ends in /mcp, so MCP clients must use /mcp/mcp; leave that part out unless a proxy removes it`)

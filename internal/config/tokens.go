@@ -8,9 +8,6 @@ import (
 // shortestToken is the least that knownToken matches.
 const shortestToken = 14
 
-// IsSecretName says whether a key, header or variable of this name holds a secret.
-func IsSecretName(name string) bool { return secretName(name) }
-
 // FindTokens returns the byte ranges of what is a secret by its own shape, in time that is linear in
 // the text. They are in no order and may overlap.
 func FindTokens(text string) (ranges [][2]int) {

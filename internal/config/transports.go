@@ -8,9 +8,11 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/net/http/httpguts"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/sandmesh/sandmesh/internal/spell"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 // transport says how to read one kind of entry. A new kind of backend is one more row.
@@ -122,8 +124,6 @@ func splitCommand(n *node, dir string) (command *node, args []*node) {
 	return args[0].as(n.key, n.line), args[1:]
 }
 
-var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
-
 func (e *entry) readRemote() {
 	b := &e.backend
 	for _, n := range e.readRenames() {
@@ -142,7 +142,7 @@ func (e *entry) readHeaders() {
 	seen := map[string]bool{}
 	for _, n := range e.members(e.node.get("headers")) {
 		canonical := textproto.CanonicalMIMEHeaderKey(n.key)
-		if !headerName.MatchString(n.key) || seen[canonical] {
+		if !httpguts.ValidHeaderFieldName(n.key) || seen[canonical] {
 			e.fault(n, `header %s is repeated or is not a valid name; write each header once, as "Name: value"`, quoteKey(n.key))
 		}
 		seen[canonical] = true
@@ -177,8 +177,7 @@ func (e *entry) readURL(n *node) *url.URL {
 		return nil
 	}
 	e.noteSecrets("", e.backend.URL)
-	address, err := url.Parse(e.backend.URL)
-	if err == nil && (address.Scheme == "http" || address.Scheme == "https") && address.Host != "" {
+	if address := weburl.Parse(e.backend.URL); address != nil {
 		return address
 	}
 	const message = `"url" must be an address that starts with http:// or https://`

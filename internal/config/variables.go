@@ -104,7 +104,7 @@ func (e *entry) lookup(ref variableRef) (value, problem string) {
 	value = e.variable(name)
 	if strings.HasPrefix(name, credentialPrefix) {
 		e.noteCredential(value)
-	} else if secretName(name) {
+	} else if IsSecretName(name) {
 		e.noteSecrets(name, value)
 	}
 	if ref.scope == "input" {

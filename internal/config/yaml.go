@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -19,7 +18,7 @@ const (
 
 func parseYAML(text string) (*node, error) {
 	if len(text) > maxYAMLSize {
-		return nil, &syntaxError{1, fmt.Sprintf("a YAML configuration may hold at most %d MiB; check that it is the right file", maxYAMLSize>>20)}
+		return nil, yamlfile.Errorf(1, "a YAML configuration may hold at most %d MiB; check that it is the right file", maxYAMLSize>>20)
 	}
 	root, err := yamlfile.Parse(text)
 	if root == nil {
@@ -80,9 +79,9 @@ func checkMarks(source *yaml.Node) error {
 	taggedScalar := source.Kind == yaml.ScalarNode && source.Style&yaml.TaggedStyle != 0
 	switch {
 	case taggedScalar && tag != "!!str" && (source.Value == "" || !strings.HasPrefix(tag, "!!")):
-		return &syntaxError{source.Line, "YAML tags are not supported; quote a value that starts with !, or write ${NAME} for a variable"}
+		return yamlfile.Errorf(source.Line, "YAML tags are not supported; quote a value that starts with !, or write ${NAME} for a variable")
 	case source.Anchor != "" && tag == "!!null":
-		return &syntaxError{source.Line, "this anchor has no value; quote a value that starts with &"}
+		return yamlfile.Errorf(source.Line, "this anchor has no value; quote a value that starts with &")
 	}
 	return nil
 }
@@ -90,10 +89,10 @@ func checkMarks(source *yaml.Node) error {
 func (c *yamlConverter) alias(source *yaml.Node) (*node, error) {
 	target, ok := c.anchors[source.Alias]
 	if !ok {
-		return nil, &syntaxError{source.Line, "this alias stands inside its own anchor; move it out"}
+		return nil, yamlfile.Errorf(source.Line, "this alias stands inside its own anchor; move it out")
 	}
 	if c.weight += target.weight; c.weight > maxExpansion {
-		return nil, &syntaxError{source.Line, fmt.Sprintf("aliases expand to more than %d MiB; nest fewer of them", maxExpansion>>20)}
+		return nil, yamlfile.Errorf(source.Line, "aliases expand to more than %d MiB; nest fewer of them", maxExpansion>>20)
 	}
 	return target.value.as("", source.Line), nil
 }
@@ -121,7 +120,7 @@ func (c *yamlConverter) fillMapping(n *node, keysAndValues []*yaml.Node) error {
 	}
 	for _, source := range merged {
 		if source.kind != mapNode {
-			return &syntaxError{source.line, "<< needs a mapping or a list of mappings"}
+			return yamlfile.Errorf(source.line, "<< needs a mapping or a list of mappings")
 		}
 		inherited := len(n.children)
 		for _, child := range source.children {

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 const linkBytes = 2000
@@ -55,7 +57,7 @@ func webLink(base, written string) string {
 	if from, err := url.Parse(base); err == nil && !link.IsAbs() {
 		link = from.ResolveReference(link)
 	}
-	if link.Scheme != "http" && link.Scheme != "https" || link.Hostname() == "" {
+	if !weburl.IsHTTP(link) || link.Hostname() == "" {
 		return ""
 	}
 	fragment := withoutSecrets(link.EscapedFragment())

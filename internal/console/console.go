@@ -5,9 +5,10 @@ import (
 	"bytes"
 	"embed"
 	"html"
-	"net/url"
 	"path"
 	"regexp"
+
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 //go:embed assets
@@ -39,7 +40,7 @@ var plainHost = regexp.MustCompile(`^[\w.:\[\]-]+$`)
 // tokenEndpoint if that is not empty.
 func Policy(tokenEndpoint string) string {
 	connect := "'self'"
-	if u, err := url.Parse(tokenEndpoint); err == nil && (u.Scheme == "https" || u.Scheme == "http") && plainHost.MatchString(u.Host) {
+	if u := weburl.Parse(tokenEndpoint); u != nil && plainHost.MatchString(u.Host) {
 		connect += " " + u.Scheme + "://" + u.Host
 	}
 	return "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src " + connect +

@@ -128,19 +128,19 @@ func (s *scope) explainInvalid(tool *index.Tool, err error) string {
 
 // send lets a write outlive its run, since cancelling one would leave its outcome unknown.
 func (f *frame) send(traced context.Context, route *catalog.Route, call *toolCall, args json.RawMessage, timeout time.Duration) (backend.Result, *backend.Error) {
-	if failure := f.take(f.inFlight, f.limits.Timeout); failure != nil {
+	if failure := f.takeSlot(f.inFlight, f.limits.Timeout); failure != nil {
 		return backend.Result{}, failure
 	}
-	defer func() { <-f.inFlight }()
+	defer f.inFlight.Release()
 	release, refused := f.takeShare(route)
 	if refused != nil {
 		return backend.Result{}, refused
 	}
 	defer release()
-	if failure := f.take(route.Slots, route.Spec.CallTimeout); failure != nil {
+	if failure := f.takeSlot(route.Slots, route.Spec.CallTimeout); failure != nil {
 		return backend.Result{}, failure
 	}
-	defer func() { <-route.Slots }()
+	defer route.Slots.Release()
 
 	ctx := f.reads
 	if call.isWrite() {
@@ -188,23 +188,6 @@ func (f *frame) failureOf(call *toolCall, err error) *backend.Error {
 	}
 	failure.Detail = ""
 	return &failure
-}
-
-// take prefers a free slot to the end of the run, so that a write that the script has made is not lost to a race.
-func (f *frame) take(slots chan struct{}, patience time.Duration) *backend.Error {
-	select {
-	case slots <- struct{}{}:
-		return nil
-	default:
-	}
-	select {
-	case slots <- struct{}{}:
-		return nil
-	case <-f.reads.Done():
-		return notSent()
-	case <-time.After(patience):
-		return backend.Errorf(backend.CodeUnavailable, "not sent: %d other calls were in flight for %v", cap(slots), patience)
-	}
 }
 
 func notSent() *backend.Error { return backend.Errorf(codeCancelled, "not sent: the run ended first") }

@@ -165,35 +165,35 @@ func (f *frame) Next(ctx context.Context, awaited bool) (int, runtime.Reply, err
 		case held && !working && (awaited || f.openWrites > 0):
 			return 0, runtime.Reply{}, runtime.ErrSuspended
 		}
-		var wake time.Time
+		var wakeAt time.Time
 		last := len(f.sleeps) - 1
 		if held {
 			last = -1 // no sleep wins a race against a person
 		}
 		if last >= 0 {
-			wake = f.sleeps[last].due
+			wakeAt = f.sleeps[last].due
 		}
-		if !awaited && f.openWrites == 0 && (wake.IsZero() || wake.After(f.lingerUntil)) {
+		if !awaited && f.openWrites == 0 && (wakeAt.IsZero() || wakeAt.After(f.lingerUntil)) {
 			if f.openCalls == 0 || time.Now().After(f.lingerUntil) {
 				return 0, runtime.Reply{}, runtime.ErrNotWaiting
 			}
-			wake = f.lingerUntil
-		} else if last >= 0 && !wake.After(time.Now()) {
+			wakeAt = f.lingerUntil
+		} else if last >= 0 && !wakeAt.After(time.Now()) {
 			id := f.sleeps[last].id
 			f.sleeps = f.sleeps[:last]
 			return id, runtime.Reply{}, nil
 		}
-		if err := f.waitUntil(ctx, wake); err != nil {
+		if err := f.waitUntil(ctx, wakeAt); err != nil {
 			return 0, runtime.Reply{}, err
 		}
 	}
 }
 
 // waitUntil returns early when a call finishes. The zero time never comes.
-func (f *frame) waitUntil(ctx context.Context, wake time.Time) error {
+func (f *frame) waitUntil(ctx context.Context, wakeAt time.Time) error {
 	var alarm <-chan time.Time
-	if !wake.IsZero() {
-		alarm = time.After(time.Until(wake))
+	if !wakeAt.IsZero() {
+		alarm = time.After(time.Until(wakeAt))
 	}
 	select {
 	case <-f.finished:

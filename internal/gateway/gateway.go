@@ -17,6 +17,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/observed"
 	"github.com/sandmesh/sandmesh/internal/policy"
 	"github.com/sandmesh/sandmesh/internal/seal"
+	"github.com/sandmesh/sandmesh/internal/slots"
 	"github.com/sandmesh/sandmesh/internal/store"
 	"github.com/sandmesh/sandmesh/internal/telemetry"
 	"github.com/sandmesh/sandmesh/runtime"
@@ -51,8 +52,8 @@ type Gateway struct {
 	baseURL, approveCommand string
 
 	rates     rates
-	shares    shares
 	late      lateAnswers
+	shares    slots.PerKey[shareKey]
 	config    atomic.Pointer[config.Config]
 	scripts   preparedScripts
 	arguments *arguments.Checker
@@ -78,7 +79,6 @@ func New(cfg *config.Config, opts Options) *Gateway {
 		advice:         opts.Advice,
 		baseURL:        opts.BaseURL,
 		approveCommand: opts.ApproveCommand,
-		shares:         shares{inUse: map[shareKey]*backendShare{}},
 		scripts:        newPreparedScripts(),
 		arguments:      arguments.New(),
 		observed:       observed.New(),

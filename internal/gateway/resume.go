@@ -126,7 +126,7 @@ func (r *run) goOn(ctx context.Context, chunks [][]byte, approvals []store.Appro
 	if stored.Order == nil {
 		return runtime.Outcome{}, r.gateway.unsealable(errors.New("the journal is empty"))
 	}
-	r.take(*stored.Order, policy.Lowest(stored.Order.Limits, r.gateway.LimitsOf(r.who)))
+	r.setOrder(*stored.Order, policy.Lowest(stored.Order.Limits, r.gateway.LimitsOf(r.who)))
 	r.claim.stored = len(stored.Entries)
 	r.replaying.Store(true)
 

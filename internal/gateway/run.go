@@ -14,6 +14,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/caller"
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/slots"
 	"github.com/sandmesh/sandmesh/runtime"
 )
 
@@ -60,7 +61,7 @@ type run struct {
 	// top is the caller's own script. Each script tool that it calls has another frame.
 	top *frame
 	// inFlight and fuel are shared by all frames.
-	inFlight    chan struct{}
+	inFlight    slots.Slots
 	fuel        atomic.Int64
 	outOfCalls  atomic.Bool
 	attachments attachments
@@ -85,7 +86,7 @@ func (g *Gateway) admit(ctx context.Context, who caller.Caller, id string, asked
 	}
 	r := &run{id: id, who: who, gateway: g, config: g.Config(), log: g.log, memory: memory, began: time.Now(), outcome: statusOK}
 	r.deadline, asked.Started = r.began.Add(asked.Limits.Timeout), r.began
-	r.take(asked, asked.Limits)
+	r.setOrder(asked, asked.Limits)
 	if ctx, r.span = tracer.Start(ctx, "run", trace.WithSpanKind(trace.SpanKindServer)); r.span.IsRecording() {
 		r.span.SetAttributes(attribute.String("sandmesh.run", id), attribute.String("user.id", who.User))
 	}
@@ -98,9 +99,9 @@ func (g *Gateway) admit(ctx context.Context, who caller.Caller, id string, asked
 	return ctx, r, nil
 }
 
-func (r *run) take(asked order, limits config.Limits) {
+func (r *run) setOrder(asked order, limits config.Limits) {
 	r.order, r.limits, r.memory.limit = asked, limits, limits.Memory
-	r.inFlight = make(chan struct{}, limits.ParallelCalls)
+	r.inFlight = make(slots.Slots, limits.ParallelCalls)
 }
 
 func (r *run) close() {

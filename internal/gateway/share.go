@@ -1,46 +1,17 @@
 package gateway
 
 import (
-	"sync"
+	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/catalog"
+	"github.com/sandmesh/sandmesh/internal/slots"
 )
 
-// shares keep one user's calls from holding all the slots of a backend.
-type shares struct {
-	mu    sync.Mutex
-	inUse map[shareKey]*backendShare
-}
-
-// shareKey has the size, which a reload may change.
+// shareKey names one user's share of a backend's slots. It has the size, which a reload may change.
 type shareKey struct {
 	user, backend string
 	size          int
-}
-
-type backendShare struct {
-	slots chan struct{}
-	// calls counts those that hold a slot or wait for one.
-	calls int
-}
-
-func (s *shares) join(key shareKey) (slots chan struct{}, leave func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	own := s.inUse[key]
-	if own == nil {
-		own = &backendShare{slots: make(chan struct{}, key.size)}
-		s.inUse[key] = own
-	}
-	own.calls++
-	return own.slots, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if own.calls--; own.calls == 0 {
-			delete(s.inUse, key)
-		}
-	}
 }
 
 // takeShare gives an authenticated user half of a backend's slots, or as many as one run can fill.
@@ -49,13 +20,30 @@ func (f *frame) takeShare(route *catalog.Route) (release func(), failure *backen
 	if f.who.IsLocal() || size >= cap(route.Slots) {
 		return func() {}, nil
 	}
-	slots, leave := f.gateway.shares.join(shareKey{f.who.User, route.Spec.Name, size})
-	if failure := f.take(slots, route.Spec.CallTimeout); failure != nil {
+	own, leave := f.gateway.shares.Join(shareKey{f.who.User, route.Spec.Name, size}, size)
+	if failure := f.takeSlot(own, route.Spec.CallTimeout); failure != nil {
 		leave()
 		return nil, failure
 	}
 	return func() {
-		<-slots
+		own.Release()
 		leave()
 	}, nil
+}
+
+// takeSlot prefers a free slot to the end of the run, so that a write that the script has made is not lost to a race.
+func (f *frame) takeSlot(from slots.Slots, patience time.Duration) *backend.Error {
+	select {
+	case from <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case from <- struct{}{}:
+		return nil
+	case <-f.reads.Done():
+		return notSent()
+	case <-time.After(patience):
+		return backend.Errorf(backend.CodeUnavailable, "not sent: %d other calls were in flight for %v", cap(from), patience)
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/tidwall/gjson"
 
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/caller"
@@ -67,9 +66,6 @@ func (c *Connector) Serve(w http.ResponseWriter, r *http.Request, version string
 }
 
 func (c *Connector) result(ctx context.Context, tool string, args json.RawMessage) *mcp.CallToolResult {
-	if gjson.ParseBytes(args).Type == gjson.Null {
-		args = json.RawMessage("{}")
-	}
 	answer, refusal := c.Call(ctx, tool, args)
 	switch {
 	case refusal != nil:

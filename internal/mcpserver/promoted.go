@@ -65,13 +65,9 @@ func (s *Server) callPromoted(ctx context.Context, call *mcp.CallToolRequest, na
 	if refusal := s.checkSize(ctx, call); refusal != nil {
 		return refused(refusal)
 	}
-	args := call.Params.Arguments
-	if gjson.ParseBytes(args).Type == gjson.Null {
-		args = json.RawMessage("{}")
-	}
 	again := gateway.Request{MaxTimeout: s.gateway.LimitsOf(callerIn(ctx)).MCPTimeout}
 	question, answer, refusal := s.converse(ctx, call, again, func() (gateway.Answer, *gateway.Refusal) {
-		return s.gateway.Call(ctx, callerIn(ctx), name, args, again.MaxTimeout)
+		return s.gateway.Call(ctx, callerIn(ctx), name, call.Params.Arguments, again.MaxTimeout)
 	})
 	switch {
 	case question != nil:

@@ -10,9 +10,6 @@ import (
 	"github.com/sandmesh/sandmesh/internal/config"
 )
 
-// localRole is the role of the person at the machine.
-const localRole = "default"
-
 // Rights are what one caller may do under one configuration.
 type Rights struct {
 	// Auditor may see everybody's runs; Admin, backends' errors and the metrics.
@@ -31,7 +28,7 @@ func For(cfg *config.Config, who caller.Caller) Rights {
 	r := Rights{unrestricted: cfg.Roles == nil, local: who.IsLocal()}
 	names := who.Roles
 	if r.local {
-		names, r.Auditor, r.Admin = []string{localRole}, true, true
+		names, r.Auditor, r.Admin = []string{config.DefaultRole}, true, true
 	}
 	for _, name := range names {
 		if role, ok := cfg.Roles[name]; ok {

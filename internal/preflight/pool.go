@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/sandmesh/sandmesh/internal/slots"
 )
 
 const (
@@ -26,8 +28,8 @@ var pool struct {
 	idle []*worker
 }
 
-// slots bounds the workers that are busy. With two a processor, one slow text leaves others room.
-var slots = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
+// busy bounds the workers at work. With two a processor, one slow text leaves others room.
+var busy = make(slots.Slots, 2*runtime.GOMAXPROCS(0))
 
 type worker struct {
 	process  *exec.Cmd
@@ -37,12 +39,10 @@ type worker struct {
 }
 
 func analyseInWorker(ctx context.Context, code string) (*Program, error) {
-	select {
-	case slots <- struct{}{}:
-		defer func() { <-slots }()
-	case <-ctx.Done():
+	if busy.Take(ctx) != nil {
 		return nil, context.Cause(ctx)
 	}
+	defer busy.Release()
 	if w := takeIdle(); w != nil {
 		if program, err := w.analyse(ctx, code); !errors.Is(err, errWorkerGone) {
 			return program, err

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -61,7 +60,7 @@ func (s *Site) Call(ctx context.Context, name string, args []byte) (json.RawMess
 		s.sites.log.Info("published tool failed", zap.String("origin", s.Origin), zap.String("tool", name),
 			zap.String("run", answer.ID), zap.String("code", string(answer.Error.Code)), zap.String("tool_code", answer.Error.ToolCode))
 		return nil, conceal(answer.Error.ToolCode)
-	case answer.Truncated || slices.ContainsFunc(answer.Warnings, func(text string) bool { return strings.HasPrefix(text, "the result is partial") }):
+	case answer.Partial():
 		return jsontext.Marshal(map[string]any{"partial": true, "result": answer.Result}), nil
 	}
 	return answer.Result, nil

@@ -33,8 +33,8 @@ const (
 
 // The errors of [Keys.Open].
 var (
-	ErrKeyMissing = errors.New("the value was sealed with a key that is missing; add that key to " + Variable)
-	ErrDamaged    = errors.New("the sealed value is damaged or belongs to another record")
+	errKeyMissing = errors.New("the value was sealed with a key that is missing; add that key to " + Variable)
+	errDamaged    = errors.New("the sealed value is damaged or belongs to another record")
 )
 
 // nonce can be fixed because each AES key seals one value.
@@ -89,7 +89,7 @@ func (k *Keys) Seal(plain []byte, context ...string) []byte {
 // Open decrypts what [Keys.Seal] made with the same context.
 func (k *Keys) Open(sealed []byte, context ...string) ([]byte, error) {
 	if len(sealed) < headerSize {
-		return nil, ErrDamaged
+		return nil, errDamaged
 	}
 	if sealed[0] != version {
 		return nil, fmt.Errorf("the sealed value has format %d, want %d; it is damaged or needs a newer Sandmesh", sealed[0], version)
@@ -98,12 +98,12 @@ func (k *Keys) Open(sealed []byte, context ...string) ([]byte, error) {
 		if candidate.made(sealed) {
 			plain, err := candidate.cipher(sealed[:headerSize]).Open(nil, nonce[:], sealed[headerSize:], associated(context))
 			if err != nil {
-				return nil, ErrDamaged
+				return nil, errDamaged
 			}
 			return plain, nil
 		}
 	}
-	return nil, ErrKeyMissing
+	return nil, errKeyMissing
 }
 
 // IsCurrent says whether sealed names the newest key.

@@ -33,7 +33,7 @@ func TestValueOpensOnlyUnchangedAndInItsContext(t *testing.T) {
 		t.Error("the ciphertext gives the value away")
 	}
 	for _, context := range [][]string{nil, {"a", "bc"}, {"abc"}, {"ab", "c", ""}} {
-		if _, err := keys.Open(sealed, context...); !errors.Is(err, ErrDamaged) {
+		if _, err := keys.Open(sealed, context...); !errors.Is(err, errDamaged) {
 			t.Errorf("context %q: got %v", context, err)
 		}
 	}
@@ -60,7 +60,7 @@ func TestRotation(t *testing.T) {
 	if _, err := both.Open(sealed); err != nil || both.IsCurrent(sealed) || !both.IsCurrent(both.Seal(nil)) || both.IsCurrent(nil) {
 		t.Errorf("got %v, or the wrong key is current", err)
 	}
-	if _, err := must(New(newer)).Open(sealed); !errors.Is(err, ErrKeyMissing) {
+	if _, err := must(New(newer)).Open(sealed); !errors.Is(err, errKeyMissing) {
 		t.Errorf("got %v", err)
 	}
 }

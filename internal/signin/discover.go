@@ -18,6 +18,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 const (
@@ -41,17 +42,17 @@ func Discover(ctx context.Context, spec config.Backend) (*Provider, error) {
 	p := &Provider{
 		AuthorizeURL: given.AuthorizeURL, TokenURL: given.TokenURL, Issuer: given.Issuer, RedirectURI: given.RedirectURI,
 		Client:  Client{ID: given.ClientID, Secret: given.ClientSecret},
-		Network: Network{Trusted: []string{httpcall.Origin(server)}},
+		Network: Network{Trusted: []string{weburl.Origin(server)}},
 	}
 	challenge, private, err := probe(ctx, p.Network, server, spec)
 	if err != nil {
 		return nil, err
 	}
-	p.Network.Loopback = IsLoopback(server)
+	p.Network.Loopback = weburl.IsLoopback(server)
 	p.Network.Private = private
 	for _, text := range []string{given.Issuer, given.AuthorizeURL, given.TokenURL} {
 		if address, err := url.Parse(text); err == nil && text != "" {
-			p.Network.Trusted = append(p.Network.Trusted, httpcall.Origin(address))
+			p.Network.Trusted = append(p.Network.Trusted, weburl.Origin(address))
 		}
 	}
 	client := p.Network.client()
@@ -126,7 +127,7 @@ func describeResource(ctx context.Context, client *http.Client, server *url.URL,
 	}
 	// Otherwise a server could get tokens that are meant for another.
 	resource, err := url.Parse(described.Resource)
-	if err != nil || httpcall.Origin(resource) != httpcall.Origin(server) {
+	if err != nil || weburl.Origin(resource) != weburl.Origin(server) {
 		return described, fmt.Errorf("the server asks for tokens for %q, which is not its own address; check url", quote(described.Resource))
 	}
 	within := strings.TrimSuffix(resource.Path, "/") + "/"

@@ -9,11 +9,11 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/netguard"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 const (
@@ -30,28 +30,21 @@ type Network struct {
 	SkipVerify        bool
 }
 
-// IsLoopback goes by an address's spelling.
-func IsLoopback(address *url.URL) bool {
-	host := strings.TrimSuffix(strings.ToLower(address.Hostname()), ".")
-	ip, _ := netip.ParseAddr(host) // The zero value is not loopback.
-	return host == "localhost" || strings.HasSuffix(host, ".localhost") || ip.Unmap().IsLoopback()
-}
-
 func (n Network) trusts(address *url.URL) bool {
-	return slices.Contains(n.Trusted, httpcall.Origin(address))
+	return slices.Contains(n.Trusted, weburl.Origin(address))
 }
 
 // check refuses what an address's spelling gives away. Where a name leads is checked as it is dialled.
 func (n Network) check(text string) error {
-	address, err := url.Parse(text)
-	if err != nil || address.Host == "" || address.User != nil || address.Scheme != "https" && address.Scheme != "http" {
+	address := weburl.Parse(text)
+	if address == nil || address.User != nil {
 		return errors.New("it is no http or https address")
 	}
 	ip, notIP := netip.ParseAddr(address.Hostname())
 	switch {
-	case n.trusts(address), IsLoopback(address) && n.Loopback:
+	case n.trusts(address), weburl.IsLoopback(address) && n.Loopback:
 		return nil
-	case IsLoopback(address), notIP == nil && !netguard.IsPublic(net.JoinHostPort(ip.String(), "443")) && (!n.Private || !ip.IsGlobalUnicast()):
+	case weburl.IsLoopback(address), notIP == nil && !netguard.IsPublic(net.JoinHostPort(ip.String(), "443")) && (!n.Private || !ip.IsGlobalUnicast()):
 		return errors.New(`it is closer to this machine than the backend is; if you trust it, give it under "oauth" as issuer`)
 	case address.Scheme != "https":
 		return errors.New("it is not https")
@@ -80,7 +73,7 @@ type guard struct {
 
 func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := g.check(req.URL.String()); err != nil {
-		return nil, fmt.Errorf("nothing is sent to %s, since %w", httpcall.Origin(req.URL), err)
+		return nil, fmt.Errorf("nothing is sent to %s, since %w", weburl.Origin(req.URL), err)
 	}
 	transport := g.public
 	// A proxy resolves names itself, and is the operator's way out.
@@ -109,10 +102,6 @@ func usesProxy(req *http.Request) bool {
 	return proxy != nil
 }
 
-// unreachable leaves out the address, whose query may hold a key.
 func unreachable(doing string, err error) error {
-	if cause, ok := errors.AsType[*url.Error](err); ok {
-		err = cause.Err
-	}
-	return fmt.Errorf("%s: %s", doing, quote(err.Error()))
+	return fmt.Errorf("%s: %s", doing, quote(weburl.Cause(err).Error()))
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/sandmesh/sandmesh/internal/redact"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 // Provider is where an upstream's users sign in.
@@ -60,7 +61,7 @@ func (p *Provider) Register(ctx context.Context, redirectURI string) (Client, er
 			wanted.TokenEndpointAuthMethod = method
 		}
 	}
-	if redirect, err := url.Parse(redirectURI); err == nil && IsLoopback(redirect) && redirect.Scheme == "http" {
+	if redirect, err := url.Parse(redirectURI); err == nil && weburl.IsLoopback(redirect) && redirect.Scheme == "http" {
 		wanted.ApplicationType = "native"
 	}
 	client := p.Network.client()

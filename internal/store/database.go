@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/redact"
+	"github.com/sandmesh/sandmesh/internal/slots"
 	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
@@ -50,9 +51,9 @@ type database struct {
 	secrets *redact.Redactor
 	timeout time.Duration
 	// writers and searchers leave connections for others. With SQLite, writers also queue fairly here instead of polling the file.
-	writers, searchers, migrators semaphore
+	writers, searchers, migrators slots.Slots
 	migrated                      atomic.Bool
-	locks                         localLocks
+	locks                         slots.PerKey[string]
 
 	alive      context.Context
 	stop       context.CancelFunc
@@ -61,8 +62,7 @@ type database struct {
 
 // Open opens the store and migrates it. A PostgreSQL server that cannot be reached is no error: the store works once it can.
 func Open(ctx context.Context, options Options) (Store, error) {
-	d := &database{log: options.Log, searchers: make(semaphore, 3), migrators: make(semaphore, 1)}
-	d.locks.queues = map[string]*lockQueue{}
+	d := &database{log: options.Log, searchers: make(slots.Slots, 3), migrators: make(slots.Slots, 1)}
 	if d.log == nil {
 		d.log = zap.NewNop()
 	}
@@ -89,13 +89,6 @@ func (d *database) Close() error {
 	return d.pool.Close()
 }
 
-func (d *database) Ping(ctx context.Context) error {
-	return d.read(ctx, func(s session) error {
-		var one int
-		return s.one([]any{&one}, "SELECT 1")
-	})
-}
-
 // access says how an operation uses the database.
 type access struct{ writes, bulk bool }
 
@@ -116,10 +109,10 @@ func (d *database) use(ctx context.Context, how access, work func(session) error
 		return err
 	}
 	if how.writes {
-		if err := d.writers.acquire(limited); err != nil {
+		if err := d.writers.Take(limited); err != nil {
 			return err
 		}
-		defer d.writers.release()
+		defer d.writers.Release()
 	}
 	conn, err := d.pool.Conn(limited)
 	if err != nil {
@@ -163,10 +156,10 @@ func (d *database) ensureMigrated(ctx context.Context) error {
 	if d.migrated.Load() {
 		return nil
 	}
-	if err := d.migrators.acquire(ctx); err != nil {
+	if err := d.migrators.Take(ctx); err != nil {
 		return err
 	}
-	defer d.migrators.release()
+	defer d.migrators.Release()
 	if d.migrated.Load() {
 		return nil
 	}
@@ -228,16 +221,3 @@ func (d *database) deleteAll(ctx context.Context, batch int64, query string, arg
 		wake.After(ctx, 10*time.Millisecond)
 	}
 }
-
-type semaphore chan struct{}
-
-func (s semaphore) acquire(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s semaphore) release() { <-s }

@@ -21,7 +21,8 @@ const (
 )
 
 func (d *database) Lock(ctx context.Context, name string) (unlock func(), err error) {
-	leave, err := d.locks.enter(ctx, name)
+	// One goroutine at a time asks the database for each name.
+	leave, err := d.locks.Take(ctx, name, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -66,41 +67,4 @@ func (d *database) renewLease(held context.Context, id []byte, holder string) {
 			return
 		}
 	}
-}
-
-// localLocks lets one goroutine at a time ask the database for each name.
-type localLocks struct {
-	mu     sync.Mutex
-	queues map[string]*lockQueue
-}
-
-type lockQueue struct {
-	turn    semaphore
-	members int
-}
-
-func (l *localLocks) enter(ctx context.Context, name string) (leave func(), err error) {
-	queue := l.adjust(name, 1)
-	if err := queue.turn.acquire(ctx); err != nil {
-		l.adjust(name, -1)
-		return nil, err
-	}
-	return func() {
-		queue.turn.release()
-		l.adjust(name, -1)
-	}, nil
-}
-
-func (l *localLocks) adjust(name string, members int) *lockQueue {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	queue := l.queues[name]
-	if queue == nil {
-		queue = &lockQueue{turn: make(semaphore, 1)}
-		l.queues[name] = queue
-	}
-	if queue.members += members; queue.members == 0 {
-		delete(l.queues, name)
-	}
-	return queue
 }

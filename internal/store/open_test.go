@@ -104,7 +104,7 @@ func testOutage(f fixture, server *testenv.Postgres, early *database) {
 	f.ok(early.PutSecret(ctx, Secret{Sealed: []byte("planted\x00")}))
 	f.equal(strings.Contains(server.Dump(), "planted\x00"), true)
 	idle := fixture{T: f.T, options: Options{URL: server.URL}}.open()
-	f.ok(idle.Ping(ctx))
+	f.ok(errorOf(idle.UserSecrets(ctx, "")))
 
 	server.Stop()
 	core, logs := observer.New(zap.WarnLevel)
@@ -132,14 +132,14 @@ func testHang(f fixture, server *testenv.Postgres) {
 	silent.Store(true)
 	var read, write error
 	var attempts sync.WaitGroup
-	attempts.Go(func() { read = d.Ping(f.Context()) })
+	attempts.Go(func() { read = errorOf(d.UserSecrets(f.Context(), "")) })
 	attempts.Go(func() { write = d.WriteTrail(f.Context(), TrailBatch{}) })
 	starting := f.open()
 	attempts.Wait()
 	f.fails(read, "did not answer")
 	f.fails(write, "did not answer")
 	silent.Store(false)
-	f.ok(errors.Join(d.Ping(f.Context()), starting.Ping(f.Context())))
+	f.ok(errors.Join(errorOf(d.UserSecrets(f.Context(), "")), errorOf(starting.UserSecrets(f.Context(), ""))))
 }
 
 // startProxy forwards to target, and drops all data while silent is set.

@@ -20,6 +20,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/internal/redact"
+	"github.com/sandmesh/sandmesh/internal/slots"
 )
 
 // migrationLock is negative, which no [owner] is.
@@ -42,7 +43,7 @@ func (d *database) openPostgres(ctx context.Context, address string) error {
 	d.pool.SetMaxOpenConns(16)
 	d.pool.SetMaxIdleConns(16)
 	d.pool.SetConnMaxIdleTime(time.Minute)
-	d.dialect, d.timeout, d.writers = postgres{}, 3*time.Second, make(semaphore, 10)
+	d.dialect, d.timeout, d.writers = postgres{}, 3*time.Second, make(slots.Slots, 10)
 	d.secrets = redact.New([]string{config.Password}, "")
 	switch err := d.reachAndMigrate(ctx); {
 	case err == nil:

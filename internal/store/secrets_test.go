@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -87,7 +86,7 @@ func testLock(f fixture) {
 	}
 	unlock()
 	unlock()
-	f.equal(fmt.Sprint(len(f.locks.queues), f.rows("locks")), "0 0")
+	f.equal(f.rows("locks"), 0)
 }
 
 func testLapsedLock(f fixture) {

@@ -14,7 +14,6 @@ type Store interface {
 	Secrets
 	Pauses
 	Trail
-	Ping(ctx context.Context) error
 	Close() error
 }
 

@@ -160,10 +160,10 @@ func (d *database) TrailRun(ctx context.Context, id string) (run RunRow, calls [
 func (d *database) search(ctx context.Context, work func(session) error) error {
 	limited, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
-	if err := d.searchers.acquire(limited); err != nil {
+	if err := d.searchers.Take(limited); err != nil {
 		return d.explain(ctx, err)
 	}
-	defer d.searchers.release()
+	defer d.searchers.Release()
 	return d.use(ctx, access{bulk: true}, work)
 }
 

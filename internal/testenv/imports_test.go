@@ -24,7 +24,10 @@ var layers = [][]string{
 	{"runtime", "index"},
 	{"qjs-wasm", "internal/preflight"},
 	{"internal/redact"},
-	{"docs", "internal/caller", "internal/jsontext", "internal/measure", "internal/spell", "internal/testenv", "internal/textfile", "internal/wake", "internal/yamlfile"},
+	{
+		"docs", "internal/caller", "internal/jsontext", "internal/measure", "internal/slots", "internal/spell", "internal/testenv",
+		"internal/textfile", "internal/wake", "internal/weburl", "internal/yamlfile",
+	},
 }
 
 // only narrows what some trees may import of the later layers.

@@ -20,6 +20,11 @@ type SyntaxError struct {
 
 func (e *SyntaxError) Error() string { return fmt.Sprintf("%d: %s", e.Line, e.Message) }
 
+// Errorf makes a [*SyntaxError].
+func Errorf(line int, format string, args ...any) error {
+	return &SyntaxError{line, fmt.Sprintf(format, args...)}
+}
+
 var codeFence = regexp.MustCompile("(?s)\\A(\\s*)```\\w*[ \\t]*(\\n.*\\n)```\\s*\\z")
 
 // Unfence removes the Markdown fence around text that was pasted from a chat or a README.

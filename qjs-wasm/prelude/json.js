@@ -23,7 +23,7 @@ export function decode(text, hasLongInteger) {
 }
 
 /** @param {unknown} value */
-export const digitsIfBigInt = (value) => (typeof value === "bigint" ? rawJSON(`${value}`) : value);
+const digitsIfBigInt = (value) => (typeof value === "bigint" ? rawJSON(`${value}`) : value);
 
 const SHORTEST_LONG_INTEGER = 16;
 

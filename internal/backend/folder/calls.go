@@ -49,11 +49,11 @@ func (v visit) search(ctx context.Context) (backend.Result, error) {
 	deadline, _ := ctx.Deadline()
 	patience, cancel := context.WithTimeout(ctx, time.Until(deadline)*3/4)
 	defer cancel()
-	if err := v.indexing.take(ctx); err != nil {
+	if err := v.indexing.Take(ctx); err != nil {
 		return backend.Result{}, err
 	}
 	ranked, err := func() (ranking, error) {
-		defer v.indexing.release()
+		defer v.indexing.Release()
 		v.index.plan(v.found)
 		v.index.work(patience, v.read)
 		return v.index.rank(ctx, v.request.Query)

@@ -12,6 +12,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/connector"
+	"github.com/sandmesh/sandmesh/internal/slots"
 )
 
 const (
@@ -29,25 +30,11 @@ type folder struct {
 	bounds   bounds
 
 	// scanning is held to replace known, the last scan. A scan is never changed.
-	scanning lock
+	scanning slots.Slots
 	known    atomic.Pointer[scan]
-	indexing lock
+	indexing slots.Slots
 	index    searchIndex
 }
-
-// lock is one that a call can stop waiting for.
-type lock chan struct{}
-
-func (l lock) take(ctx context.Context) error {
-	select {
-	case l <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (l lock) release() { <-l }
 
 // New returns the backend for a folder entry.
 func New(spec config.Backend, options ...connector.Option) backend.Backend {
@@ -57,7 +44,7 @@ func New(spec config.Backend, options ...connector.Option) backend.Backend {
 	}
 	spec.Connector.Description = cmp.Or(spec.Connector.Description, subject)
 	spec.Connector.Timeout = cmp.Or(spec.Connector.Timeout, defaultTimeout)
-	return &folder{spec: spec, contract: connector.NewContract(spec, options...), bounds: defaultBounds, scanning: make(lock, 1), indexing: make(lock, 1)}
+	return &folder{spec: spec, contract: connector.NewContract(spec, options...), bounds: defaultBounds, scanning: make(slots.Slots, 1), indexing: make(slots.Slots, 1)}
 }
 
 func (f *folder) Run(ctx context.Context, report func(backend.Listing)) {
@@ -139,10 +126,10 @@ func (f *folder) scan(ctx context.Context, src *source) (*scan, error) {
 }
 
 func (f *folder) renew(ctx context.Context, src *source) (*scan, error) {
-	if err := f.scanning.take(ctx); err != nil {
+	if err := f.scanning.Take(ctx); err != nil {
 		return nil, err
 	}
-	defer f.scanning.release()
+	defer f.scanning.Release()
 	if f.known.Load().expired() {
 		found, err := src.scan(ctx, f.bounds)
 		if err != nil {
@@ -163,7 +150,7 @@ func (f *folder) catchUp(ctx context.Context, src *source) {
 		}
 	}
 	v := visit{folder: f, src: src}
-	for more := true; more && f.indexing.take(ctx) == nil; f.indexing.release() {
+	for more := true; more && f.indexing.Take(ctx) == nil; f.indexing.Release() {
 		turn, cancel := context.WithTimeout(ctx, indexingTurn)
 		f.index.plan(found)
 		f.index.work(turn, v.read)

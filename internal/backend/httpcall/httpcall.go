@@ -2,13 +2,9 @@
 package httpcall
 
 import (
-	"cmp"
 	"context"
-	"net"
 	"net/http"
-	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -53,12 +49,6 @@ func NewHeader(ctx context.Context) http.Header {
 // Tokens gives the access token of an account that has signed in. rejected is empty, or a token that
 // the server has just refused, which is then not given again unless the provider repeats it.
 type Tokens func(ctx context.Context, rejected string) (string, *backend.Error)
-
-// Origin returns an address's scheme, host and port in one spelling.
-func Origin(u *url.URL) string {
-	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port)
-}
 
 // RetryAfter reads a header that gives a wait: as seconds, or as a date or Unix time to wait for.
 // It returns zero for any other text.

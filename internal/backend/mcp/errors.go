@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/redact"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 const maxErrorBytes = 16 << 10
@@ -105,15 +105,13 @@ func needsInput(what string) string {
 
 // describe words an error for people: bounded, and without secrets or the URL.
 func (s *server) describe(err error) string {
-	text := err.Error()
+	text := weburl.Cause(err).Error()
 	if known, ok := errors.AsType[*backend.Error](err); ok {
 		text = strings.TrimSuffix(known.Message+": "+known.Detail, ": ")
 	} else if wire, ok := errors.AsType[*wireError](err); ok {
 		text = wire.Error()
 	} else if ended, ok := errors.AsType[*childError](err); ok {
 		text = ended.Error()
-	} else if request, ok := errors.AsType[*url.Error](err); ok {
-		text = request.Err.Error()
 	}
 	return redact.Clip(s.secrets.Message(text), maxErrorBytes)
 }

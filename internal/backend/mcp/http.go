@@ -19,6 +19,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 const (
@@ -50,8 +51,8 @@ type httpLink struct {
 }
 
 func newHTTPLink(spec config.Backend, tokens httpcall.Tokens, t *tap, legacy bool) (link, error) {
-	endpoint, err := url.Parse(spec.URL)
-	if err != nil || endpoint.Host == "" || (endpoint.Scheme != "http" && endpoint.Scheme != "https") {
+	endpoint := weburl.Parse(spec.URL)
+	if endpoint == nil {
 		return nil, errors.New("url is not an http or https address")
 	}
 	l := &httpLink{tap: t, endpoint: endpoint, headers: spec.Headers, legacy: legacy, redirects: map[[2]string]bool{}}

@@ -20,11 +20,6 @@ import (
 	"github.com/sandmesh/sandmesh/internal/wake"
 )
 
-const (
-	defaultStartTimeout = 2 * time.Minute
-	defaultRefresh      = 5 * time.Minute
-)
-
 // Options are what a backend needs besides its entry.
 type Options struct {
 	// Logger receives what servers print. Nil discards it.
@@ -68,15 +63,7 @@ type attempt struct {
 
 // New returns the backend for a stdio, http or sse entry. Nothing starts before its Run is called.
 func New(spec config.Backend, opts Options) backend.Backend {
-	if spec.StartTimeout <= 0 {
-		spec.StartTimeout = defaultStartTimeout
-	}
-	if spec.Refresh <= 0 {
-		spec.Refresh = defaultRefresh
-	}
-	if spec.MaxResult <= 0 {
-		spec.MaxResult = config.DefaultLimits().ToolResult
-	}
+	spec = spec.WithDefaults()
 	if opts.Logger == nil {
 		opts.Logger = zap.NewNop()
 	}

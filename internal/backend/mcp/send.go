@@ -9,6 +9,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/wake"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 // sendAuthorised repeats a request once, with a new token, if the server turns the first away.
@@ -41,9 +42,9 @@ func (l *httpLink) sendAuthorised(req *http.Request, ex *exchange) (*http.Respon
 
 // send makes one HTTP request, to the configured origin only.
 func (l *httpLink) send(req *http.Request, ex *exchange, token string) (*http.Response, error) {
-	if httpcall.Origin(req.URL) != httpcall.Origin(l.endpoint) {
+	if weburl.Origin(req.URL) != weburl.Origin(l.endpoint) {
 		return nil, &privateError{"the server points to another origin, and nothing is sent there",
-			fmt.Errorf("the server points to another origin, %s, and nothing is sent there; if you trust it, put it in url", httpcall.Origin(req.URL))}
+			fmt.Errorf("the server points to another origin, %s, and nothing is sent there; if you trust it, put it in url", weburl.Origin(req.URL))}
 	}
 	ctx, cancel := context.WithCancel(l.open)
 	unwatch := context.AfterFunc(req.Context(), func() {

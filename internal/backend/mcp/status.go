@@ -14,6 +14,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/redact"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 const maxDetail = 500
@@ -84,7 +85,7 @@ func (l *httpLink) refusal(req *http.Request, resp *http.Response, ex *exchange)
 		detail = ""
 	}
 	if target, err := req.URL.Parse(resp.Header.Get("Location")); err == nil && resp.StatusCode/100 == 3 {
-		detail = "to " + httpcall.Origin(target)
+		detail = "to " + weburl.Origin(target)
 	}
 	status.detail = redact.Clip(strings.Join(strings.Fields(l.tap.output.secrets.Message(detail)), " "), maxDetail)
 

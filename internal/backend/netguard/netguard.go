@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/publicsuffix"
 
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 // ErrPrivate is the failure to dial an address that is not public.
@@ -61,8 +62,7 @@ func PublicOnly() *http.Transport {
 
 // Listed reports whether an address matches one of hosts: a name, a name with a port, or *.name.
 func Listed(hosts []string, address *url.URL) bool {
-	name := hostname(address)
-	_, withPort, _ := strings.Cut(httpcall.Origin(address), "://")
+	name, withPort := weburl.Hostname(address), weburl.HostPort(address)
 	return slices.ContainsFunc(hosts, func(host string) bool {
 		if suffix, wild := strings.CutPrefix(host, "*"); wild {
 			return strings.HasSuffix(name, suffix) || strings.HasSuffix(withPort, suffix)
@@ -72,11 +72,7 @@ func Listed(hosts []string, address *url.URL) bool {
 }
 
 // SameSite reports whether two addresses share their host or its registrable domain.
-func SameSite(a, b *url.URL) bool { return site(hostname(a)) == site(hostname(b)) }
-
-func hostname(address *url.URL) string {
-	return strings.TrimSuffix(strings.ToLower(address.Hostname()), ".")
-}
+func SameSite(a, b *url.URL) bool { return site(weburl.Hostname(a)) == site(weburl.Hostname(b)) }
 
 func site(host string) string {
 	if _, err := netip.ParseAddr(host); err == nil {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 // file is the content of a file argument.
@@ -81,7 +81,7 @@ func fileName(content file, fallback string) string {
 // download reads at most one byte more than limit. It sends none of the backend's headers.
 func (s *service) download(ctx context.Context, address string, limit int64) (file, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil || req.URL.Scheme != "http" && req.URL.Scheme != "https" {
+	if err != nil || !weburl.IsHTTP(req.URL) {
 		return file{}, errors.New("want an attachment's id, or a URL that starts with http:// or https://")
 	}
 	req.Header.Set("User-Agent", httpcall.UserAgent)
@@ -92,8 +92,8 @@ func (s *service) download(ctx context.Context, address string, limit int64) (fi
 	if errors.Is(err, netguard.ErrPrivate) {
 		return file{}, errors.New("the URL leads to a private, loopback or link-local address; use a public one, or have the operator set allow_private_file_url")
 	}
-	if cause, ok := errors.AsType[*url.Error](err); ok {
-		return file{}, errors.New("the file could not be fetched: " + cause.Err.Error())
+	if err != nil {
+		return file{}, errors.New("the file could not be fetched: " + weburl.Cause(err).Error())
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/document"
 	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/signin"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 // Needs say what an account for an API consists of.
@@ -76,7 +76,7 @@ func (d *description) addKeptFlow(spec config.Backend, flow *api.OAuth) {
 			d.needs.Provider.AuthorizeURL = flow.AuthorizeURL.String()
 		}
 		if spec.API.AllowPrivateURL {
-			d.needs.Provider.Network.Trusted = []string{httpcall.Origin(flow.TokenURL)}
+			d.needs.Provider.Network.Trusted = []string{weburl.Origin(flow.TokenURL)}
 		}
 	}
 	p := d.needs.Provider

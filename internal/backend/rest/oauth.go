@@ -23,6 +23,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 // defaultLifetime is that of a token or session that names none.
@@ -145,13 +146,13 @@ func (r *credentialReader) assertionFlow(scheme *api.OAuth) (tokenFlow, *url.URL
 	endpoint, err := api.ParseBase(account.TokenURI)
 	switch {
 	case scheme.TokenURL != nil:
-		if err != nil || httpcall.Origin(endpoint) != httpcall.Origin(scheme.TokenURL) {
+		if err != nil || weburl.Origin(endpoint) != weburl.Origin(scheme.TokenURL) {
 			err = r.checkTrust("the request for a token", scheme.TokenURL)
 		}
 		endpoint = scheme.TokenURL
 	case err != nil:
 		err = fmt.Errorf(`the credential %s has no usable token_uri; add it, or "token_url" to the file`, scheme.ServiceAccount)
-	case isOperators, httpcall.Origin(endpoint) == httpcall.Origin(r.base):
+	case isOperators, weburl.Origin(endpoint) == weburl.Origin(r.base):
 	case !netguard.Listed(r.spec.API.AllowedHosts, endpoint):
 		err = trustError{fmt.Errorf(`a user's token_uri leads to %s; if you trust it, add it to "allowed_hosts"`, endpoint.Host)}
 	default:

@@ -7,31 +7,30 @@ import (
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/slots"
 )
 
 // renewer shares one token or session among calls, and gets a new one once for all that wait for it.
 type renewer struct {
 	obtain func(context.Context) (*grant, *backend.Error)
-	// turn is a lock that can be given up on. It guards the rest.
-	turn     chan struct{}
+	// turn guards the rest.
+	turn     slots.Slots
 	current  *grant
 	failure  *backend.Error
 	failedAt time.Time
 }
 
 func newRenewer(obtain func(context.Context) (*grant, *backend.Error)) *renewer {
-	return &renewer{obtain: obtain, turn: make(chan struct{}, 1)}
+	return &renewer{obtain: obtain, turn: make(slots.Slots, 1)}
 }
 
 // get returns a grant other than rejected, which may be nil.
 func (r *renewer) get(ctx context.Context, rejected *grant) (*grant, *backend.Error) {
 	asked := time.Now()
-	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
-	case <-ctx.Done():
+	if r.turn.Take(ctx) != nil {
 		return nil, notSignedIn(interruption(ctx))
 	}
+	defer r.turn.Release()
 	switch {
 	case r.current != nil && r.current != rejected && r.current.until.After(asked):
 		return r.current, nil

@@ -27,9 +27,7 @@ type API struct {
 // New returns the backend for an entry of transport rest. It reads nothing before it runs.
 // tokens serves the flow of [Needs.Provider], and may be nil.
 func New(spec config.Backend, tokens httpcall.Tokens) *API {
-	if spec.MaxResult <= 0 {
-		spec.MaxResult = config.DefaultLimits().ToolResult
-	}
+	spec = spec.WithDefaults()
 	b := &API{spec: spec}
 	if spec.Account.PerUser {
 		spec = spec.ForUser(nil, nil)

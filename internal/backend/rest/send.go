@@ -2,13 +2,10 @@ package rest
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -17,55 +14,13 @@ import (
 	"sync/atomic"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
-	"github.com/sandmesh/sandmesh/internal/backend/conceal"
 	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/netguard"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
-	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 const maxErrorBody = 256 << 10
-
-// client is what outlives a change to the description.
-type client struct {
-	// toAPI dials the API, toFiles the URLs that scripts give, and toPublic where a public API redirects to.
-	toAPI, toFiles, toPublic *http.Transport
-	// toAPIOnce reuses no connection, because net/http repeats a GET that a reused one leaves unanswered.
-	toAPIOnce *http.Transport
-	secrets   *conceal.Secrets
-	// user is the user information in the configured address.
-	user *url.Userinfo
-}
-
-func newClient(spec config.Backend) *client {
-	transport := func(allowPrivate bool) *http.Transport {
-		if allowPrivate {
-			return httpcall.NewTransport()
-		}
-		return netguard.PublicOnly()
-	}
-	c := &client{
-		toAPI: transport(spec.API.AllowPrivateURL), toFiles: transport(spec.API.AllowPrivateFileURL), toPublic: transport(false),
-		secrets: conceal.New(spec),
-	}
-	if spec.API.TLSSkipVerify {
-		c.toAPI.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
-	}
-	c.toAPIOnce = transport(spec.API.AllowPrivateURL)
-	c.toAPIOnce.TLSClientConfig, c.toAPIOnce.DisableKeepAlives = c.toAPI.TLSClientConfig.Clone(), true
-	if address, err := url.Parse(spec.URL); err == nil && address.User != nil {
-		password, _ := address.User.Password()
-		c.user = address.User
-		c.secrets.AddCredentials(address.User.Username() + ":" + password)
-	}
-	return c
-}
-
-func (c *client) close() {
-	for _, transport := range []*http.Transport{c.toAPI, c.toFiles, c.toPublic} {
-		transport.CloseIdleConnections()
-	}
-}
 
 // answer is a response that has been read.
 type answer struct {
@@ -135,7 +90,7 @@ func (s *service) follow(ctx context.Context, first *request, grants []*grant) (
 		if next == nil {
 			return req, got, nil
 		}
-		home = home && httpcall.Origin(next.url) == httpcall.Origin(first.url)
+		home = home && weburl.Origin(next.url) == weburl.Origin(first.url)
 		// A script may have a say in where an API redirects to, so a public one cannot lead inside.
 		if !s.trusts(next.url) && !private.Load() {
 			transport = s.toPublic
@@ -211,7 +166,7 @@ func redirect(req *request, got *answer, grants []*grant, hops int) (_ *request,
 		return nil, ""
 	}
 	target, err := req.url.Parse(location)
-	if err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
+	if err != nil || !weburl.IsHTTP(target) {
 		return nil, "to an address that is not http or https"
 	}
 	next := *req
@@ -223,8 +178,8 @@ func redirect(req *request, got *answer, grants []*grant, hops int) (_ *request,
 			}
 		}
 	}
-	origin := httpcall.Origin(target)
-	stays, reads := origin == httpcall.Origin(req.url), isRead(req.method)
+	origin := weburl.Origin(target)
+	stays, reads := origin == weburl.Origin(req.url), isRead(req.method)
 	// A server that corrects a path's last slash has not looked at the request.
 	corrects := target.Path == req.url.Path+"/" || target.Path+"/" == req.url.Path
 	switch {
@@ -264,52 +219,4 @@ func (s *service) read(ctx context.Context, req *request, resp *http.Response) (
 			"the request was carried out, but its answer is more than %d bytes; ask for less at a time, or raise the backend's max_result", limit)}
 	}
 	return got, err
-}
-
-func interruption(ctx context.Context) *backend.Error {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return backend.Errorf(backend.CodeTimeout, "no answer came in time; ask for less, or raise call_timeout")
-	}
-	return backend.Errorf(backend.CodeUnavailable, "the call was cancelled")
-}
-
-// The kinds of failure to get an answer, as a ToolError's provider code and a health check's error code.
-const (
-	dnsError          = "dns_error"
-	tlsError          = "tls_error"
-	connectionRefused = "connection_refused"
-	protocolError     = "protocol_error"
-)
-
-func (s *service) unreachable(ctx context.Context, address *url.URL, err error) *backend.Error {
-	if ctx.Err() != nil {
-		return interruption(ctx)
-	}
-	if cause, ok := errors.AsType[*url.Error](err); ok {
-		err = cause.Err // The rest is the address, whose query may hold a key.
-	}
-	_, isDNS := errors.AsType[*net.DNSError](err)
-	_, isCertificate := errors.AsType[*tls.CertificateVerificationError](err)
-	operation, _ := errors.AsType[*net.OpError](err)
-	var kind, advice string
-	switch {
-	case errors.Is(err, netguard.ErrPrivate):
-		return &backend.Error{
-			Code: backend.CodeForbidden, Detail: "the address is " + address.Host,
-			Message: "the request leads to a private, loopback or link-local address; the operator can allow that with allow_private_url and allowed_hosts",
-		}
-	case isDNS:
-		kind, advice = dnsError, "; check the backend's url"
-	case isCertificate:
-		kind, advice = tlsError, "; trust its certificate with SSL_CERT_FILE, or set tls_skip_verify"
-	case strings.Contains(err.Error(), "tls: "):
-		kind = tlsError
-	case operation != nil && operation.Op == "dial":
-		kind, advice = connectionRefused, "; check that the API runs at the backend's url"
-	}
-	return &backend.Error{
-		Code: backend.CodeUnavailable, ProviderCode: cmp.Or(kind, protocolError),
-		Message: "the API could not be reached or gave no answer",
-		Detail:  fmt.Sprintf("the request to %s failed: %s%s", address.Host, s.secrets.Quote(err.Error()), advice),
-	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend/webmcp/devtools"
 	"github.com/sandmesh/sandmesh/internal/config"
+	"github.com/sandmesh/sandmesh/internal/slots"
 )
 
 // housekeeping bounds the commands that no caller waits for.
@@ -26,23 +27,22 @@ var sharedBrowsers sync.Map
 // sharedBrowser is started on demand, again after a crash, and ended with the last backend that holds it.
 type sharedBrowser struct {
 	settings browserSettings
-	// lock is a mutex that can be given up on.
-	lock    chan struct{}
-	holders int
-	current *browser
+	lock     slots.Slots
+	holders  int
+	current  *browser
 }
 
 func shareBrowser(spec config.Backend) *sharedBrowser {
 	// The protocol's escapes make text up to three times as long.
 	settings := browserSettings{spec.Page.Browser, spec.Page.DevTools, 3 * max(int(min(spec.MaxResult, 512<<20)), maxToolBytes)}
-	found, _ := sharedBrowsers.LoadOrStore(settings, &sharedBrowser{settings: settings, lock: make(chan struct{}, 1)})
+	found, _ := sharedBrowsers.LoadOrStore(settings, &sharedBrowser{settings: settings, lock: make(slots.Slots, 1)})
 	return found.(*sharedBrowser)
 }
 
 func (s *sharedBrowser) hold() (release func()) {
 	change := func(by int) {
 		s.lock <- struct{}{}
-		defer func() { <-s.lock }()
+		defer s.lock.Release()
 		if s.holders += by; s.holders == 0 && s.current != nil {
 			s.current.Close()
 			s.current = nil
@@ -53,12 +53,10 @@ func (s *sharedBrowser) hold() (release func()) {
 }
 
 func (s *sharedBrowser) get(ctx context.Context) (*browser, error) {
-	select {
-	case s.lock <- struct{}{}:
-		defer func() { <-s.lock }()
-	case <-ctx.Done():
+	if s.lock.Take(ctx) != nil {
 		return nil, context.Cause(ctx)
 	}
+	defer s.lock.Release()
 	if s.holders == 0 {
 		return nil, errStopped
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sandmesh/sandmesh/index"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 // Placeholder matches {name} in a path.
@@ -22,8 +23,8 @@ func ParseBase(text string) (*url.URL, error) {
 	if placeholder := Placeholder.FindString(text); placeholder != "" {
 		return nil, fmt.Errorf("it holds the placeholder %s", placeholder)
 	}
-	base, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || base.Hostname() == "" || (base.Scheme != "http" && base.Scheme != "https") {
+	base := weburl.Parse(strings.TrimSpace(text))
+	if base == nil || base.Hostname() == "" {
 		return nil, errors.New("it does not start with http:// or https:// and a host")
 	}
 	return base, nil

@@ -3,7 +3,6 @@ package document
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math/big"
 	"regexp"
 	"strconv"
@@ -42,14 +41,10 @@ func Parse(text string) (*Node, error) {
 	return root, err
 }
 
-func syntaxError(line int, message string) error {
-	return &yamlfile.SyntaxError{Line: line, Message: message}
-}
-
 func parseJSON(text string) (*Node, error) {
 	data := []byte(text)
 	if jsontext.Depth(data) > maxDepth {
-		return nil, syntaxError(1, fmt.Sprintf("values are nested more than %d deep", maxDepth))
+		return nil, yamlfile.Errorf(1, "values are nested more than %d deep", maxDepth)
 	}
 	if json.Valid(data) {
 		return fromJSON(gjson.Parse(text)), nil
@@ -61,7 +56,7 @@ func parseJSON(text string) (*Node, error) {
 	if cause, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
 		line += strings.Count(text[:max(cause.Offset-1, 0)], "\n")
 	}
-	return nil, syntaxError(line, "invalid JSON; check the quotes, commas and brackets, and that the file is complete")
+	return nil, yamlfile.Errorf(line, "invalid JSON; check the quotes, commas and brackets, and that the file is complete")
 }
 
 func fromJSON(value gjson.Result) *Node {
@@ -115,11 +110,11 @@ func (c *converter) convert(source *yaml.Node) (*Node, error) {
 	case yaml.AliasNode:
 		target, ok := c.anchors[source.Alias]
 		if !ok {
-			return nil, syntaxError(source.Line, "this alias stands inside its own anchor; move it out")
+			return nil, yamlfile.Errorf(source.Line, "this alias stands inside its own anchor; move it out")
 		}
 		c.weight += target.weight
 		if c.aliased += target.weight; c.aliased > maxExpansion {
-			return nil, syntaxError(source.Line, fmt.Sprintf("aliases expand to more than %d MiB; nest fewer of them", maxExpansion>>20))
+			return nil, yamlfile.Errorf(source.Line, "aliases expand to more than %d MiB; nest fewer of them", maxExpansion>>20)
 		}
 		return target.value, nil
 	case yaml.MappingNode:
@@ -161,7 +156,7 @@ func (c *converter) fillMapping(n *Node, keysAndValues []*yaml.Node) error {
 				return err
 			}
 		case repeated:
-			return syntaxError(key.Line, fmt.Sprintf("duplicate key %.60q, first used on line %d; remove or rename one", key.Value, first))
+			return yamlfile.Errorf(key.Line, "duplicate key %.60q, first used on line %d; remove or rename one", key.Value, first)
 		default:
 			own[key.Value] = key.Line
 			n.Set(key.Value, value)
@@ -177,7 +172,7 @@ func merge(into, value *Node, line int) error {
 	}
 	for _, source := range sources {
 		if !source.Is(Object) {
-			return syntaxError(line, "<< needs a mapping or a list of mappings")
+			return yamlfile.Errorf(line, "<< needs a mapping or a list of mappings")
 		}
 		for key, member := range source.Members {
 			if into.Get(key) == nil {

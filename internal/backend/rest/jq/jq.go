@@ -20,8 +20,8 @@ const maxOutputs, maxDepth = 100_000, 256
 
 // The failures of a run. None quotes the filter's own error, which shows the data that it failed on.
 var (
-	ErrFailed   = errors.New("the filter does not fit the data")
-	ErrTooLarge = errors.New("the filter's input or output is too large or too deeply nested")
+	errFailed   = errors.New("the filter does not fit the data")
+	errTooLarge = errors.New("the filter's input or output is too large or too deeply nested")
 )
 
 // Filter is a compiled filter. It is safe for concurrent use.
@@ -47,7 +47,7 @@ func Compile(text string) (*Filter, error) {
 // Run returns the filter's one output, an array of several, or null for none, in at most limit bytes.
 func (f *Filter) Run(ctx context.Context, input gjson.Result, limit int64) (string, error) {
 	if jsontext.Depth([]byte(input.Raw)) > maxDepth {
-		return "", ErrTooLarge
+		return "", errTooLarge
 	}
 	e := &encoder{order: newKeyOrder(), limit: limit}
 	value := decode(input, e.order)
@@ -62,7 +62,7 @@ func (f *Filter) Run(ctx context.Context, input gjson.Result, limit int64) (stri
 		case ctx.Err() != nil:
 			return "", ctx.Err()
 		case failed:
-			return "", ErrFailed
+			return "", errFailed
 		case !ok && count == 0:
 			return "null", nil
 		case !ok && count == 1:
@@ -73,7 +73,7 @@ func (f *Filter) Run(ctx context.Context, input gjson.Result, limit int64) (stri
 			e.out.WriteByte(',')
 		}
 		if count >= maxOutputs || !e.encode(output, 0) {
-			return "", ErrTooLarge
+			return "", errTooLarge
 		}
 	}
 }

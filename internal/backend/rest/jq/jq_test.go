@@ -33,7 +33,7 @@ func TestRun(t *testing.T) {
 }
 
 func TestFailures(t *testing.T) {
-	for text, want := range map[string]error{".id, error(.z)": ErrFailed, "repeat(1)": ErrTooLarge} {
+	for text, want := range map[string]error{".id, error(.z)": errFailed, "repeat(1)": errTooLarge} {
 		if got, err := run(t.Context(), text); got != "" || !errors.Is(err, want) {
 			t.Errorf("%s: got %q, %v; want %v", text, got, err, want)
 		}

@@ -24,11 +24,8 @@ var (
 	ErrTooLarge = errors.New("the browser's reply is too large")
 )
 
-// The codes of a [Refusal] that callers tell apart.
-const (
-	UnknownMethod = -32601
-	InvalidParams = -32602
-)
+// InvalidParams is the one code of a [Refusal] that callers tell apart.
+const InvalidParams = -32602
 
 // Refusal is the browser's error for a command.
 type Refusal struct {

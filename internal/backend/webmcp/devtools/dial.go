@@ -2,7 +2,6 @@ package devtools
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/tidwall/gjson"
+
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 // Dial connects to a running browser, given its HTTP or WebSocket DevTools address.
@@ -41,10 +42,7 @@ func Dial(ctx context.Context, address string, maxMessage int) (*Conn, error) {
 		socket, _, err = websocket.Dial(ctx, endpoint.String(), &websocket.DialOptions{HTTPClient: client, Host: host}) //nolint:bodyclose // the socket owns it
 	}
 	if err != nil {
-		if wrapped, ok := errors.AsType[*url.Error](err); ok {
-			err = wrapped.Err // The address may hold a token.
-		}
-		return nil, fmt.Errorf(`no browser answers at "devtools" (%w); start one with --remote-debugging-port and check the address`, err)
+		return nil, fmt.Errorf(`no browser answers at "devtools" (%w); start one with --remote-debugging-port and check the address`, weburl.Cause(err))
 	}
 	socket.SetReadLimit(-1)
 	conn := newConn(webSocket{socket}, maxMessage)

@@ -16,8 +16,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sandmesh/sandmesh/internal/backend/httpcall"
 	"github.com/sandmesh/sandmesh/internal/backend/netguard"
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 var (
@@ -63,15 +63,10 @@ func NewPolicy(origins []string, network Network) *Policy {
 	p := &Policy{network: network, private: map[string]bool{}}
 	for _, origin := range origins {
 		if address, err := url.Parse(origin); err == nil {
-			p.configured = append(p.configured, hostAndPort(address))
+			p.configured = append(p.configured, weburl.HostPort(address))
 		}
 	}
 	return p
-}
-
-func hostAndPort(address *url.URL) string {
-	_, rest, _ := strings.Cut(httpcall.Origin(address), "://")
-	return rest
 }
 
 func (p *Policy) resolve(ctx context.Context, target string) ([]netip.AddrPort, error) {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/sandmesh/sandmesh/internal/weburl"
 )
 
 // maxConnections is above what Chromium opens to one proxy, apart from WebSockets.
@@ -106,7 +108,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 			ErrorLog:      p.server.ErrorLog,
 			ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
 				if !errors.Is(err, context.Canceled) {
-					p.failed(hostAndPort(r.URL), err)
+					p.failed(weburl.HostPort(r.URL), err)
 				}
 				panic(http.ErrAbortHandler) // A status would reach the page as the site's own answer.
 			},

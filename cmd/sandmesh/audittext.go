@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/sandmesh/sandmesh/internal/audit"
+	"github.com/sandmesh/sandmesh/internal/jsontext"
+	"github.com/sandmesh/sandmesh/internal/store"
+)
+
+func printJSONItems[Record any](kind string, records []Record, printed int) {
+	if printed == 0 {
+		fmt.Printf("{%q:[", kind)
+	}
+	for i, record := range records {
+		if printed+i > 0 {
+			fmt.Print(",")
+		}
+		fmt.Print(string(jsontext.Marshal(record)))
+	}
+}
+
+func showAuditedRun(ctx context.Context, trail *audit.Log, id string, asJSON bool) error {
+	run, calls, err := trail.Get(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return fmt.Errorf("there is no run %q in the audit trail; sandmesh audit lists those that are kept", id)
+	}
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		printJSON(struct {
+			audit.Run
+			Calls []audit.Call `json:"calls"`
+		}{run, calls})
+		return nil
+	}
+	fmt.Printf("Run:      %s\nUser:     %s\nStarted:  %s\nStatus:   %s\nUsed:     %d ms, %d fuel, %d bytes of memory\n",
+		auditCell(run.ID), auditCell(run.User), auditCell(run.Started), auditCell(statusWithCode(run.Status, run.Code)), run.DurationMS, run.Fuel, run.MemoryBytes)
+	if run.Message != "" {
+		fmt.Printf("Error:    %s\n", auditCell(run.Message))
+	}
+	if len(calls) > 0 {
+		fmt.Println()
+		printAuditTable("CALL\tTOOL\tVIA\tACCESS\tSTATUS\tMS\tBYTES\tARGUMENTS", calls, callCells)
+	}
+	if slices.ContainsFunc(calls, func(call audit.Call) bool { return call.Status == "sent" }) {
+		fmt.Println("\nA call that is \"sent\" has no recorded outcome. Unless it is still under way, check the backend for its effect.")
+	}
+	if run.Script != "" {
+		fmt.Println("\nScript:")
+		// The indent keeps a script from passing for a part of the report.
+		for line := range strings.Lines(run.Script) {
+			fmt.Println("    " + escapeUnseen(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
+		}
+	}
+	return nil
+}
+
+func runCells(r audit.Run) []any {
+	return []any{r.Started, r.ID, r.User, statusWithCode(r.Status, r.Code), r.CallCount, r.DurationMS, r.Fuel}
+}
+
+func callCells(c audit.Call) []any {
+	return []any{c.Place, c.Tool, c.Via, c.Access, statusWithCode(c.Status, c.Code), c.DurationMS, c.ResultBytes, string(c.Arguments)}
+}
+
+func eventCells(e audit.Event) []any { return []any{e.Time, e.User, e.Action, e.Subject, e.Run} }
+
+func statusWithCode(status, code string) string {
+	if code == "" || code == status {
+		return status
+	}
+	return status + " (" + code + ")"
+}
+
+func printAuditTable[Record any](header string, records []Record, cells func(Record) []any) {
+	if len(records) == 0 {
+		return
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, header)
+	for _, record := range records {
+		var texts []string
+		for _, value := range cells(record) {
+			texts = append(texts, auditCell(value))
+		}
+		fmt.Fprintln(table, strings.Join(texts, "\t"))
+	}
+	_ = table.Flush() // like fmt.Print, it has nowhere to report to
+}
+
+func auditCell(value any) string {
+	if at, isTime := value.(time.Time); isTime {
+		return at.Local().Format(time.RFC3339)
+	}
+	return cmp.Or(escapeUnseen(fmt.Sprint(value)), "-")
+}
+
+// escapeUnseen is stricter than [printable]: a line break or a change of direction could forge a row.
+func escapeUnseen(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}

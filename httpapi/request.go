@@ -1,0 +1,74 @@
+package httpapi
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/sandmesh/sandmesh/internal/gateway"
+	"github.com/sandmesh/sandmesh/internal/jsontext"
+)
+
+const bodyTimeout = 30 * time.Second
+
+// pathParam returns a part of the path, unescaped.
+func pathParam(r *http.Request, key string) string {
+	value := chi.URLParam(r, key)
+	// The router matches on the escaped path only where that holds something like %2F.
+	if plain, err := url.PathUnescape(value); err == nil && r.URL.RawPath != "" {
+		return plain
+	}
+	return value
+}
+
+// readBody has a deadline of its own, since one on the whole server would also end long runs and streams.
+func readBody(w http.ResponseWriter, r *http.Request, limit int64, timeout time.Duration) ([]byte, error) {
+	connection := http.NewResponseController(w)
+	_ = connection.SetReadDeadline(time.Now().Add(timeout))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if err == nil {
+		_ = connection.SetReadDeadline(time.Time{})
+	}
+	return body, err
+}
+
+// decodeBody ignores Content-Type, so that a plain curl -d works.
+func (a *api) decodeBody(w http.ResponseWriter, r *http.Request, target any) *gateway.Refusal {
+	limit := a.Gateway.LimitsOf(callerOf(r)).Request
+	tooLarge := func() *gateway.Refusal {
+		return gateway.Refuse(gateway.TooLarge, "the request body is larger than the limit of %d bytes: send less, or raise limits.request", limit)
+	}
+	if r.ContentLength > limit {
+		return tooLarge()
+	}
+	body, err := readBody(w, r, limit, bodyTimeout)
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return tooLarge()
+	}
+	if err != nil {
+		return gateway.Refuse(gateway.BadRequest, "the request body did not arrive whole: send it again")
+	}
+	return gateway.Decode(body, target)
+}
+
+func decodeQuery(r *http.Request, target any) *gateway.Refusal {
+	values, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return gateway.Refuse(gateway.BadRequest, "the query string is malformed: %v", err)
+	}
+	if len(values) == 0 {
+		return nil
+	}
+	fields := map[string]string{}
+	for name, all := range values {
+		if len(all) > 1 {
+			return gateway.Refuse(gateway.BadRequest, "the parameter %.80q is given %d times: give it once", name, len(all))
+		}
+		fields[name] = all[0]
+	}
+	return gateway.Decode(jsontext.Marshal(fields), target)
+}
