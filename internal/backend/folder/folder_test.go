@@ -328,7 +328,9 @@ func TestIndexingNeedsNoCall(t *testing.T) {
 		f.equal(len(f.index.exactly("apple")), 1)
 
 		// A call uses a slow scan however old it is, and Run renews it.
-		f.known.Load().took = time.Minute
+		slow := *f.known.Load()
+		slow.took = time.Minute
+		f.known.Store(&slow)
 		f.write("b.md", "berry")
 		f.equal(f.found("berry"), []string(nil))
 		time.Sleep(11 * time.Minute)

@@ -20,13 +20,13 @@ func TestToolsAndResults(t *testing.T) {
 		for name, class := range map[string]index.Access{"echo": index.Read, "wipe": index.Dangerous, "contact": index.Write, "run": ""} {
 			f.want(string(f.listed(name).Access), string(class))
 		}
-		f.want(string(f.listed("echo").InputSchema), `{"type":"object","properties":{"n":{"type":"integer"}}}`)
-		f.want(string(f.listed("older").InputSchema), `{"type":"object","required":["a"]}`)
-		f.want(gjson.GetBytes(f.listed("contact").InputSchema, "[required,properties.name.description,properties.topic.enum,properties.topic.anyOf,properties.topic.description,properties.news.type]").Raw,
+		f.want(string(f.schemaOf("echo")), `{"type":"object","properties":{"n":{"type":"integer"}}}`)
+		f.want(string(f.schemaOf("older")), `{"type":"object","required":["a"]}`)
+		f.want(gjson.GetBytes(f.schemaOf("contact"), "[required,properties.name.description,properties.topic.enum,properties.topic.anyOf,properties.topic.description,properties.news.type]").Raw,
 			`[["name"],"Your name",["sales","support"],"(support: Help desk)","boolean"]`)
 		mockmcp.Eventually(f, "the schemas in Latin-1", func() bool {
-			return gjson.GetBytes(f.listed("latin").InputSchema, "properties.city.enum.1").Str == "Fuß»" &&
-				gjson.GetBytes(f.listed("size").InputSchema, "properties.größe.enum.0").Str == "groß"
+			return gjson.GetBytes(f.schemaOf("latin"), "properties.city.enum.1").Str == "Fuß»" &&
+				gjson.GetBytes(f.schemaOf("size"), "properties.größe.enum.0").Str == "groß"
 		})
 
 		f.want(f.call(local, "older", `{"a":[1]}`), `[1]`)
@@ -130,7 +130,7 @@ func TestFormsThatChange(t *testing.T) {
 	t.Parallel()
 	inBoth(t, func(f *fixture) {
 		f.want(f.call(local, "route", `{"land":"Essen","city":"Bonn"}`), `"Bonn"`)
-		mockmcp.Eventually(f, "the new choice", func() bool { return strings.Contains(string(f.listed("route").InputSchema), "Essen") })
+		mockmcp.Eventually(f, "the new choice", func() bool { return strings.Contains(string(f.schemaOf("route")), "Essen") })
 		f.want(f.call(local, "growing", `{"first":"a"}`), `{"status":"awaiting_user"…`)
 		f.want(f.run(local, `return growing.first.value`), `"a"`)
 		if f.site.spec.Page.DevTools == "" {

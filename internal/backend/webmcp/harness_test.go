@@ -229,6 +229,14 @@ func (f *fixture) listed(name string) *index.Tool {
 	return nil
 }
 
+// schemaOf is empty for the moment in which a browser replaces a tool.
+func (f *fixture) schemaOf(name string) []byte {
+	if tool := f.listed(name); tool != nil {
+		return tool.InputSchema
+	}
+	return nil
+}
+
 func (f *fixture) awaitListed(name string, want bool) {
 	f.Helper()
 	mockmcp.Eventually(f, "the listing of "+name+" to change", func() bool { return (f.listed(name) != nil) == want })
