@@ -72,6 +72,7 @@ func StartOIDC(t testing.TB, opts OIDCOptions) *OIDC {
 			t.Errorf("oidc-provider: %v\n%s", err, &stderr)
 		}
 	})
+	defer time.AfterFunc(2*time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		if issuer, ok := strings.CutPrefix(lines.Text(), "issuer "); ok {
 			go func() { _, _ = io.Copy(io.Discard, stdout) }()

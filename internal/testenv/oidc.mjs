@@ -1,5 +1,5 @@
 // A real OpenID provider for tests. oidc.go starts it and describes what it offers.
-import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { createPrivateKey, generateKeyPairSync, randomUUID } from "node:crypto";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import Provider from "oidc-provider";
@@ -13,8 +13,13 @@ const loopback = /^http:\/\/(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(\/|$)/;
 const count = (name) => (state.counts[name] = (state.counts[name] ?? 0) + 1);
 
 function addKey() {
-  const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
-  keys.unshift({ ...privateKey.export({ format: "jwk" }), kid: randomUUID(), use: "sig" });
+  // Node 20 can deadlock when it collects garbage while exporting a generated key object, so the key goes through PEM.
+  const { privateKey } = generateKeyPairSync("rsa", {
+    modulusLength: 2048,
+    publicKeyEncoding: { type: "spki", format: "pem" },
+    privateKeyEncoding: { type: "pkcs8", format: "pem" },
+  });
+  keys.unshift({ ...createPrivateKey(privateKey).export({ format: "jwk" }), kid: randomUUID(), use: "sig" });
 }
 
 function newProvider(issuer) {
