@@ -82,7 +82,7 @@ func (c *browserContext) attached(session, target string) {
 		return
 	}
 	go func() {
-		// A paused pop-up holds up its opener, so it has to run. None of its requests is ever continued.
+		// A paused pop-up holds up its opener, so it has to run. No request that waits for us is ever continued.
 		if c.browser.send(session, "Fetch.enable", nil) == nil {
 			// A pop-up without an opener answers only once it has loaded.
 			moment, cancel := context.WithTimeout(context.Background(), time.Second)

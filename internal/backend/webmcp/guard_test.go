@@ -118,14 +118,15 @@ func TestPageStaysOnItsOrigins(t *testing.T) {
 			}
 		}
 		for _, features := range []string{"", "noopener"} {
-			asClick(`void open(` + there + `, "", "` + features + `")`)
+			asClick(`void open(` + there + ` + "popup", "", "` + features + `")`)
 			mockmcp.Eventually(f, "the pop-up to be refused", func() bool { return strings.Contains(f.run(local, `return mark`), "another window") })
 		}
 		mockmcp.Eventually(f, "the pop-ups to close", func() bool {
 			reply, _ := tab.browser.Call(f.Context(), "", "Target.getTargets", devtools.Params{"filter": []devtools.Params{{"type": "page"}}})
 			return len(reply.Get(`targetInfos.#(browserContextId=="`+tab.id+`")#`).Array()) == 1
 		})
-		f.want(strings.Join(elsewhere.requests(), ", "), "")
+		// Chromium can send a pop-up's first request before it lets us stop it.
+		f.want(strings.Join(slices.DeleteFunc(elsewhere.requests(), func(request string) bool { return request == "GET /popup" }), ", "), "")
 		f.want(f.run(local, `return (await navigator.permissions.query({name: "geolocation"})).state`), `"denied"`)
 
 		asClick(`void (location.href = URL.createObjectURL(new Blob(["x"], {type: "application/zip"})))`)

@@ -59,6 +59,16 @@ func TestCatalogFollowsTheLocalCaller(t *testing.T) {
 	})
 }
 
+func TestFrameThatLeavesTheAPIAloneWhileItIsParsed(t *testing.T) {
+	t.Parallel()
+	inBoth(t, func(f *fixture) {
+		f.run(local, `document.body.append(Object.assign(document.createElement("iframe"), {src: "/frame_form.html"}))`)
+		mockmcp.Eventually(f, "the form's field to be listed", func() bool { return strings.Contains(string(f.schemaOf("framed_form")), "größe") })
+		f.awaitListed("framed_older", true)
+		f.want(f.call(local, "framed_older", `{}`), `"older"`)
+	})
+}
+
 func TestFirstListHasTimedToolsAndRefusals(t *testing.T) {
 	t.Parallel()
 	other := newServer(t)

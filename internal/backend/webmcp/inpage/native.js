@@ -39,7 +39,7 @@ function protectFormResults() {
 function watchSchemas(context, tell) {
   const getTools = context.getTools.bind(context);
   let [asking, changed] = [false, false];
-  context.addEventListener("toolchange", async () => {
+  async function check() {
     changed = true;
     if (asking) return;
     asking = true;
@@ -54,7 +54,34 @@ function watchSchemas(context, tell) {
       .filter((tool) => (tool.source ?? tool.window) === window && /[\x80-\xff]/.test(JSON.stringify(tool.inputSchema) ?? ""))
       .map(({ name, inputSchema }) => ({ name, inputSchema }));
     if (schemas.length > 0) tell({ schemas });
-  });
+  }
+  context.addEventListener("toolchange", check);
+  if (window !== top) check(); // Its forms may have registered by now.
+}
+
+/**
+ * Puts attach off until the document is parsed or uses modelContext. A frame that touches
+ * modelContext in its first moments can be left without any answer from Chromium, for good.
+ * @param {() => void} attach
+ */
+function whenNeeded(attach) {
+  const owners = [document, navigator];
+  function start() {
+    removeEventListener("DOMContentLoaded", start, true);
+    for (const owner of owners) Reflect.deleteProperty(owner, "modelContext");
+    attach();
+  }
+  for (const owner of owners) {
+    Object.defineProperty(owner, "modelContext", {
+      configurable: true,
+      get: () => (start(), Reflect.get(owner, "modelContext")),
+      set(value) {
+        start();
+        Reflect.set(owner, "modelContext", value);
+      },
+    });
+  }
+  addEventListener("DOMContentLoaded", start, true);
 }
 
 /**

@@ -190,16 +190,18 @@ function install(binding, reachable) {
   const tell = (/** @type {object} */ message) => send(JSON.stringify(message));
   const native = reachable && "modelContext" in document;
   const shim = native ? {} : shimDocument(tell);
-  const context = /** @type {ModelContext} */ (Reflect.get(document, "modelContext"));
-  shimNavigator(context, native);
-  if (native) {
-    protectFormResults();
-    watchSchemas(context, tell);
+  function attach() {
+    const context = /** @type {ModelContext} */ (Reflect.get(document, "modelContext"));
+    shimNavigator(context, native);
+    if (native) watchSchemas(context, tell);
+    for (const target of [window, context]) {
+      target.addEventListener("toolactivated", (event) => tell({ activated: Reflect.get(event, "toolName") }));
+    }
   }
+  if (native && window !== top) whenNeeded(attach);
+  else attach();
+  if (native) protectFormResults();
   if (window === top) watchTimers(tell);
-  for (const target of [window, context]) {
-    target.addEventListener("toolactivated", (event) => tell({ activated: Reflect.get(event, "toolName") }));
-  }
   const options = native ? watchOptions() : undefined;
   const forms = {
     fillForm,
