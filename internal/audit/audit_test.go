@@ -146,6 +146,17 @@ func TestIntentIsStoredAtOnceAndNeverUndoesAnOutcome(t *testing.T) {
 	equal(t, statuses(l, "r"), "error ok sent sent")
 }
 
+func TestIntentReplacesAnAttemptThatSentNothing(t *testing.T) {
+	l := start(t, storetest.Open(t), config.Audit{})
+	for place, attempt := range []Call{{Status: "cancelled", Code: "cancelled"}, {Status: "error", Code: "store_unavailable"}} {
+		attempt.Run, attempt.Place = "r", place
+		l.Call(attempt)
+		l.Flush(t.Context())
+		ok(l.Intent(t.Context(), Run{ID: "r"}, Call{Run: "r", Place: place}))
+	}
+	equal(t, statuses(l, "r"), "running sent sent")
+}
+
 func TestOutageKeepsOutcomesAndCountsLoss(t *testing.T) {
 	s := &faulty{Store: storetest.Open(t)}
 	l := start(t, s, config.Audit{})

@@ -67,7 +67,7 @@ func (l *Log) prepare(batch *store.TrailBatch, e entry) {
 		r := e.run
 		r.Started = orRevision(r.Started, e)
 		batch.Runs = append(batch.Runs, store.RunRow{
-			ID: r.ID, User: r.User, Started: r.Started, Revision: rank(r.Status, e), Status: r.Status, Code: r.Code,
+			ID: r.ID, User: r.User, Started: r.Started, Revision: rank(isFinal(r.Status), e), Status: r.Status, Code: r.Code,
 			DurationMS: r.DurationMS, Fuel: r.Fuel, MemoryBytes: r.MemoryBytes, CallCount: r.CallCount,
 			Script:    l.seal([]byte(maskScript(r.Script)), runContext(r.ID, r.User, "script")),
 			Message:   l.seal([]byte(maskText(r.Message)), runContext(r.ID, r.User, "message")),
@@ -78,7 +78,7 @@ func (l *Log) prepare(batch *store.TrailBatch, e entry) {
 		c := e.call
 		c.Started, c.Arguments = orRevision(c.Started, e), maskArguments(c.Arguments)
 		batch.Calls = append(batch.Calls, store.CallRow{
-			Run: c.Run, Place: c.Place, User: c.User, Started: c.Started, Revision: rank(c.Status, e), Tool: c.Tool, Via: c.Via,
+			Run: c.Run, Place: c.Place, User: c.User, Started: c.Started, Revision: rank(isFinal(c.Status) && !mayBeMadeAgain(c), e), Tool: c.Tool, Via: c.Via,
 			Access: c.Access, Status: c.Status, Code: c.Code, DurationMS: c.DurationMS, ResultBytes: c.ResultBytes,
 			Arguments: l.seal(c.Arguments, callContext(c.Run, c.User, c.Place)),
 		})
@@ -96,11 +96,18 @@ func orRevision(given time.Time, e entry) time.Time {
 	return given.UTC().Truncate(time.Microsecond)
 }
 
-func rank(status string, e entry) int64 {
-	if status == statusRunning || status == statusSent || status == statusPaused {
-		return e.revision
+func isFinal(status string) bool {
+	return status != statusRunning && status != statusSent && status != statusPaused
+}
+
+// mayBeMadeAgain says that a resume could still send the call, whose "sent" must then replace this record.
+func mayBeMadeAgain(c *Call) bool { return c.Status == "cancelled" || c.Code == "store_unavailable" }
+
+func rank(final bool, e entry) int64 {
+	if final {
+		return e.revision + settled
 	}
-	return e.revision + settled
+	return e.revision
 }
 
 func runContext(id, user, field string) []string { return []string{"audit", id, user, field} }

@@ -71,7 +71,7 @@ func (f *frame) call(call *toolCall) (result backend.Result, failure *backend.Er
 		return result, failure
 	}
 	if result, failure = f.send(traced, route, call, args, bounds.CallTimeout); failure != nil {
-		f.noteRefusal(call, failure)
+		f.noteRefusal(call, call.Args, failure)
 		return result, failure
 	}
 	if result.Script != nil {

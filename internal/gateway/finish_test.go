@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/sandmesh/sandmesh/internal/config"
 	"github.com/sandmesh/sandmesh/internal/gateway"
 	"github.com/sandmesh/sandmesh/internal/store"
 )
@@ -82,5 +84,64 @@ func TestACancelledResumeCanGoOn(t *testing.T) {
 			f.wantWrites(t, `{"n":1} {"n":2}`)
 			f.wantReplay(t, answer)
 		})
+	}
+}
+
+// cancelledWhileHeld interrupts a resume that has one write on hold and a slow read under way.
+func cancelledWhileHeld(t *testing.T) (*fixture, gateway.Answer) {
+	f := start(t, withApprovals, func(cfg *config.Config) { cfg.Limits.ParallelCalls = 1 })
+	paused := f.begin(t, `await toolmesh.m_write({n: 1}); (await Promise.all([toolmesh.m_hold({}).catch(e => e.code), toolmesh.m_wait({})]))[0]`)
+	f.decide(t, paused.Approvals[0], "approve", "")
+	ctx, hangUp := context.WithCancel(t.Context())
+	go func() {
+		f.fake.awaitArrivals(1)
+		hangUp()
+	}()
+	cut, _ := f.Execute(ctx, editor, gateway.Request{Resume: paused.ID})
+	wantOutcome(t, cut, "cancelled after m_write ok, m_hold cancelled, m_wait cancelled")
+	return f, paused
+}
+
+func (f *fixture) wantAudited(t *testing.T, run string, place int, want string) {
+	t.Helper()
+	f.trail.Flush(t.Context())
+	if _, calls, err := f.trail.Get(t.Context(), run); err != nil || len(calls) <= place || calls[place].Status != want {
+		t.Errorf("the trail has %s (%v), want call %d to be %s", encode(calls), err, place, want)
+	}
+}
+
+func TestACancelledWriteThatIsSentLaterCountsAsSent(t *testing.T) {
+	f, paused := cancelledWhileHeld(t)
+	go func() {
+		f.fake.awaitArrivals(1)
+		f.fake.release <- struct{}{}
+	}()
+	paused = f.resume(t, paused)
+	f.wantAudited(t, paused.ID, 1, "approval_required")
+	f.decide(t, paused.Approvals[0], "approve", "")
+
+	dying := &outageStore{Store: f.state.Store}
+	doomed := f.replica(t, state{dying, f.state.keys}, nil)
+	var resuming sync.WaitGroup
+	defer resuming.Wait()
+	defer close(f.fake.release)
+	resuming.Go(func() { doomed.resume(t, paused) })
+	f.fake.awaitArrivals(1)
+	dying.down.Store(true)
+	f.wantAudited(t, paused.ID, 1, "sent")
+
+	wantOutcome(t, f.resume(t, paused), `"outcome_unknown" after m_write ok, m_hold outcome_unknown, m_wait ok`)
+	f.wantWrites(t, `{"n":1} {}`)
+}
+
+func TestAConnectorsRefusalOutlastsAPause(t *testing.T) {
+	f := start(t, withApprovals, func(cfg *config.Config) {
+		cfg.Roles["editor"] = config.Role{Allow: []string{"*"}, Approve: []string{"m/echo"}}
+	})
+	const body = `await toolmesh.m_limited({}).catch(() => {}); return toolmesh.m_echo({}).catch(() => [])`
+	answer, _ := f.approveAll(t, f.begin(t, `await toolmesh.m_script({mapping: true, body: `+encode(body)+`}).catch(e => e.code)`))
+	wantOutcome(t, answer, `"rate_limited" after m_script error, m_limited error, m_echo error`)
+	if calls := f.fake.calls(); strings.Contains(calls, "echo") {
+		t.Errorf("after its rate limit, the backend saw %s", calls)
 	}
 }

@@ -15,7 +15,7 @@ type sourceRefusal struct {
 	failure backend.Error
 }
 
-func sameCall(call *toolCall) string { return call.Name + "\x00" + string(call.Args) }
+func sameCall(name string, args json.RawMessage) string { return name + "\x00" + string(args) }
 
 // refusedBefore keeps a connector's script from retrying.
 func (f *frame) refusedBefore(call *toolCall) *backend.Error {
@@ -25,15 +25,15 @@ func (f *frame) refusedBefore(call *toolCall) *backend.Error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, earlier := range *f.refusals {
-		if earlier.subject == call.Backend || earlier.subject == sameCall(call) {
+		if earlier.subject == call.Backend || earlier.subject == sameCall(call.Name, call.Args) {
 			return &earlier.failure
 		}
 	}
 	return nil
 }
 
-func (f *frame) noteRefusal(call *toolCall, failure *backend.Error) {
-	if !f.readOnly {
+func (f *frame) noteRefusal(call *toolCall, args json.RawMessage, failure *backend.Error) {
+	if !f.readOnly || failure == nil {
 		return
 	}
 	f.mu.Lock()
@@ -42,7 +42,7 @@ func (f *frame) noteRefusal(call *toolCall, failure *backend.Error) {
 	case failure.Code == backend.CodeRateLimited || failure.HTTPStatus == http.StatusTooManyRequests:
 		*f.refusals = append(*f.refusals, sourceRefusal{call.Backend, *failure})
 	case failure.Code == backend.CodeForbidden || failure.Code == backend.CodeUnauthorized || failure.Code == backend.CodeAuthRequired:
-		*f.refusals = append(*f.refusals, sourceRefusal{sameCall(call), *failure})
+		*f.refusals = append(*f.refusals, sourceRefusal{sameCall(call.Name, args), *failure})
 	}
 }
 

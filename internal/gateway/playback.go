@@ -148,6 +148,7 @@ func (p *playback) startAgain(task runtime.Task) error {
 	p.open(call)
 	if call.finished {
 		call.ID = task.ID
+		p.noteRefusal(call, task.Args, call.Failure)
 		return nil
 	}
 	if call.Definition != "" && p.recorded == nil {

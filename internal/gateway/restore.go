@@ -20,6 +20,7 @@ func (r *run) restore(stored chunk) *runtime.Error {
 			r.calls[e.Place].approval = e.Text
 		case callSent:
 			r.calls[e.Place].sent = true
+			delete(ends, e.Place) // that of an earlier attempt, which sent nothing
 		case callIsScript:
 			r.calls[e.Place].isScript = true
 		case callFinished:
