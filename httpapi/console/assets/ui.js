@@ -1,7 +1,11 @@
 // The parts that views share.
 import { fill, h, visible } from "./dom.js";
+import { guarded } from "./gesture.js";
 
 /** @typedef {import("./dom.js").Child} Child */
+
+/** A turn of polling that takes longer is reported. */
+const slowMs = 4000;
 
 /**
  * @param {string} path
@@ -35,7 +39,7 @@ export const card = (title, aside, ...content) =>
 export const empty = (title, ...advice) => h("div", { class: "empty" }, h("strong", {}, title), h("p", {}, advice));
 
 /**
- * @param {"good" | "warn" | "bad"} tone
+ * @param {"good" | "warn" | "bad" | "plain"} tone
  * @param {...Child} content
  */
 export const notice = (tone, ...content) => h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, content);
@@ -43,17 +47,24 @@ export const notice = (tone, ...content) => h("div", { class: `notice ${tone}`, 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
-/** @param {unknown} error */
-export const failure = (error) => notice("bad", h("span", {}, visible(messageOf(error).replace(/^\p{Ll}(?=\p{Ll}* )/u, (first) => first.toUpperCase()))));
+/**
+ * @param {unknown} error
+ * @param {...Child} actions
+ */
+export function failure(error, ...actions) {
+  const sentence = messageOf(error).replace(/^\p{Ll}(?=\p{Ll}* )/u, (first) => first.toUpperCase());
+  return notice("bad", h("span", {}, visible(sentence)), ...actions);
+}
 
 /** @param {string} [text] */
 export const loading = (text = "Loading") => h("p", { class: "loading", role: "status" }, text);
 
 const tones = new Map(
   Object.entries({
-    good: ["ok", "ready", "read", "connected"],
-    warn: ["write", "loading", "running", "sent", "auth_required", "approval_required", "outcome_unknown", "shortened"],
-    bad: ["error", "failed", "dangerous"],
+    good: ["ok", "ready", "read", "connected", "approved"],
+    warn: ["write", "loading", "running", "sent", "auth_required", "approval_required", "outcome_unknown", "shortened",
+      "pending", "expired"],
+    bad: ["error", "failed", "dangerous", "denied", "refused", "unreachable"],
   }).flatMap(([tone, words]) => words.map((word) => [word, tone])),
 );
 
@@ -78,11 +89,37 @@ export const select = (name, options, chosen) =>
   h("select", { name }, options.map(([value, label = value]) => h("option", { value, selected: value === chosen }, label)));
 
 /**
- * @param {string} label
- * @param {() => unknown} onclick
+ * A button that acts once for each gesture, and not again before a promise that the action returns has settled.
+ * @param {Child | Child[]} label
+ * @param {() => unknown} action
  * @param {string} [kind]
  */
-export const button = (label, onclick, kind) => h("button", { type: "button", class: kind, onclick }, label);
+export const button = (label, action, kind) => guarded(h("button", { type: "button", class: kind }, label), action);
+
+/**
+ * The same for a form that changes something. It guards the Enter key in the form's fields too.
+ * @param {string} label
+ * @param {string} [kind]
+ */
+export const submitButton = (label, kind) => guarded(h("button", { class: kind }, label));
+
+/**
+ * A button that asks once more.
+ * @param {string} label
+ * @param {string} confirmation
+ * @param {() => unknown} action
+ * @param {string} [size]
+ */
+export function confirmed(label, confirmation, action, size = "small") {
+  const slot = h("span", { class: "actions" });
+  const focus = () => slot.querySelector("button")?.focus();
+  const ask = () => {
+    fill(slot, button("Cancel", () => (offer(), focus()), size), button(confirmation, action, `${size} danger`));
+    focus();
+  };
+  const offer = () => fill(slot, button(label, ask, `${size} danger`));
+  return offer();
+}
 
 /** @param {() => string} text */
 export function copyButton(text) {
@@ -142,15 +179,53 @@ export async function act(part, work) {
 }
 
 /**
- * Repeats work while the tab is in view, until the signal ends. What fails is tried at the next turn.
+ * Does work now, and again every few seconds while the tab is in view, until the signal ends. Turns never overlap.
+ *
+ * Put `status` before what the work draws, in the same parent. It shows that the first turn is loading. While turns
+ * fail or hang it says why and since when, and its later siblings are dimmed, or hidden if they say "nothing here".
+ * `refresh` takes a turn at once, and never rejects.
  * @param {number} seconds
  * @param {AbortSignal} signal
  * @param {() => Promise<unknown>} work
  */
 export function poll(seconds, signal, work) {
-  setTimeout(async () => {
+  const status = h("div", { class: "poll" }, loading());
+  /** @type {Date | undefined} */
+  let updated;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  let timer;
+  let turns = Promise.resolve();
+  let shown = "";
+
+  /** @param {string} problem */
+  function report(problem) {
+    const age = updated && problem && `What is shown is from ${updated.toLocaleTimeString()}, and may be out of date.`;
+    const text = [problem, age].filter(Boolean).join(" ");
+    if (text && text === shown) return;
+    shown = text;
+    status.hidden = !text;
+    status.classList.toggle("stale", Boolean(text));
+    fill(status, text && failure(text, button("Try again", refresh, "small")));
+  }
+
+  async function turn() {
+    clearTimeout(timer);
     if (signal.aborted) return;
-    if (!document.hidden) await work().catch(() => {});
-    poll(seconds, signal, work);
-  }, seconds * 1000);
+    const slow = setTimeout(() => shown || report("The server is slow to answer."), slowMs);
+    try {
+      await work();
+      updated = new Date();
+      report("");
+    } catch (error) {
+      if (!signal.aborted) report(messageOf(error).replace(/(?<![.!?])$/, "."));
+    }
+    clearTimeout(slow);
+    timer = setTimeout(refreshIfSeen, seconds * 1000);
+  }
+
+  const refresh = () => (turns = turns.then(turn));
+  const refreshIfSeen = () => document.hidden || refresh();
+  document.addEventListener("visibilitychange", refreshIfSeen, { signal });
+  refresh();
+  return { status, refresh };
 }
