@@ -21,6 +21,8 @@ const (
 	// requestCost and rejectionCost cover the crossings that these imports make.
 	requestCost   = 15 * crossingCost
 	rejectionCost = 12 * crossingCost
+	// clockCost covers reading the clock, and noting it in a journal.
+	clockCost = 4 * crossingCost
 )
 
 type hostImport struct {
@@ -145,9 +147,10 @@ func (vm *VM) trackRejection(args []uint64) uint64 {
 
 // readClock has a resolution of one millisecond, like Date.
 func (vm *VM) readClock(args []uint64) uint64 {
+	vm.spend(clockCost)
 	var now int64
 	// A host that records the clock may wait for memory.
-	vm.seldomOffProcessor(func() { now = vm.hooks.Now().UnixMilli() * int64(time.Millisecond) })
+	vm.OffProcessor(func() { now = vm.hooks.Now().UnixMilli() * int64(time.Millisecond) })
 	binary.LittleEndian.PutUint64(vm.view(args[2], 8), uint64(now))
 	return 0
 }

@@ -37,19 +37,9 @@ func (vm *VM) endTurn() {
 	vm.turn = nil
 }
 
-// OffProcessor is for a hook's work that may wait. Others have the guest's turn meanwhile.
+// OffProcessor is for a hook's work that may wait. If it lasts, others have the guest's turn meanwhile. Brief work
+// keeps the turn, since a guest that queued again after each step would get almost no time beside busy ones.
 func (vm *VM) OffProcessor(work func()) {
-	hadTurn := vm.turn != nil
-	vm.endTurn()
-	work()
-	if hadTurn {
-		vm.resumeTurn()
-	}
-}
-
-// seldomOffProcessor keeps the turn unless the work does wait. A guest that queued again after each such step would
-// get almost no time beside busy ones.
-func (vm *VM) seldomOffProcessor(work func()) {
 	if vm.turn == nil {
 		work()
 		return
