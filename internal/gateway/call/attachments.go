@@ -3,6 +3,7 @@ package call
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/document/jsontext"
+	"github.com/sandmesh/sandmesh/internal/ledger"
 )
 
 // Attachment is binary content that a result refers to by its ID.
@@ -81,6 +83,21 @@ func (a *Attachments) Add(file backend.Attachment) string {
 	return id
 }
 
+// Attach keeps a file that a guest has made, and holds its memory until the run ends. isNew is false for one that the
+// run has already. It may wait for memory.
+func (o *Origin) Attach(ctx context.Context, file backend.Attachment) (id string, isNew bool, err error) {
+	id = attachmentID(file)
+	if _, known := o.Attachments.Content(id); known {
+		return id, false, nil
+	}
+	size := len(file.Data) + len(file.Name) + len(file.MIMEType) + referenceSize
+	if err := o.Account.Hold(ctx, ledger.Data, size, "an attachment"); err != nil {
+		return "", false, err
+	}
+	o.Attachments.put(id, file)
+	return id, true, nil
+}
+
 // attachmentID follows from the file, so that a replay gives the script the same one. Files with the same content
 // and different names are two.
 func attachmentID(file backend.Attachment) string {
@@ -113,71 +130,10 @@ func quotedBase64(data []byte) []byte {
 	return append(base64.StdEncoding.AppendEncode([]byte{'"'}, data), '"')
 }
 
-// content is [backend.Call.Attachment].
-func (a *Attachments) content(id string) (backend.Attachment, bool) {
+// Content returns the attachment with that id.
+func (a *Attachments) Content(id string) (backend.Attachment, bool) {
 	found, ok := a.get([]byte(id))
 	return backend.Attachment{Name: found.Name, MIMEType: found.MIMEType, URI: found.URI, Data: found.Data}, ok
-}
-
-// expand replaces an attachment's id with its content in base64, where it is an argument or ends a data: URL, except
-// where the tool takes a file. It returns the size of the outcome, and the function that makes it.
-func (a *Attachments) expand(args, schema json.RawMessage, limit int64) (int, func() json.RawMessage, error) {
-	places := anyID.FindAllIndex(args, -1)
-	if places == nil {
-		return 0, func() json.RawMessage { return args }, nil
-	}
-	takesFile := map[int]bool{}
-	properties := gjson.GetBytes(schema, "properties").Map()
-	gjson.ParseBytes(args).ForEach(func(key, value gjson.Result) bool {
-		if properties[key.Str].Get("format").Str == backend.FileFormat {
-			// It yields the items of a list, or else the value itself.
-			for _, source := range value.ForEach {
-				takesFile[source.Index] = true
-			}
-		}
-		return true
-	})
-	type insertion struct {
-		start, end int
-		data       []byte
-	}
-	var insertions []insertion
-	size := len(args)
-	wantsBase64 := sync.OnceValue(func() bool { return mentionsBytes.Match(schema) })
-	for _, place := range places {
-		start, end := place[0], place[1]
-		// After a backslash the quote is part of a longer string.
-		isWhole := bytes.HasSuffix(args[:start], []byte(`"`)) && !bytes.HasSuffix(args[:start], []byte(`\"`)) &&
-			bytes.HasPrefix(args[end:], []byte(`"`))
-		if !isWhole && !bytes.HasSuffix(args[:start], []byte(";base64,")) {
-			continue
-		}
-		attachment, ok := a.get(args[start:end])
-		switch {
-		case !ok:
-			return 0, nil, fmt.Errorf("%q is not from this run: attachments last for one run, so fetch it again",
-				args[start:end])
-		case isWhole && takesFile[start-1]:
-			continue
-		// Only a script's files have names. A tool that takes text would store the base64 as it is.
-		case isWhole && attachment.Name != "" && isText(attachment.MIMEType) && !wantsBase64():
-			return 0, nil, fmt.Errorf(`the tool's schema asks for neither a file nor base64, so pass the text of %q `+
-				`in place of its id; if it does want base64, pass toolmesh.bytes(id).toString("base64")`,
-				attachment.Name)
-		}
-		if size += base64.StdEncoding.EncodedLen(len(attachment.Data)); int64(size) > limit {
-			return 0, nil, fmt.Errorf("with their attachments the arguments pass %d bytes: send fewer at once", limit)
-		}
-		insertions = append(insertions, insertion{start, end, attachment.Data})
-	}
-	return size, func() json.RawMessage {
-		expanded, done := make([]byte, 0, size), 0
-		for _, next := range insertions {
-			expanded = base64.StdEncoding.AppendEncode(append(expanded, args[done:next.start]...), next.data)
-			done = next.end
-		}
-		return append(expanded, args[done:]...)
-	}, nil
 }
 
 // MentionedIn returns the attachments whose ids are in a result, as many as fit in limit bytes.

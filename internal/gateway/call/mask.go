@@ -50,7 +50,7 @@ func attachesMask(a *attempt) bool {
 	ids := anyID.FindAllString(string(a.args), -1)
 	slices.Sort(ids)
 	return slices.ContainsFunc(slices.Compact(ids), func(id string) bool {
-		content, ok := a.origin.Attachments.content(id)
+		content, ok := a.origin.Attachments.Content(id)
 		return ok && redact.HoldsMask(content.Data)
 	})
 }

@@ -31,7 +31,7 @@ func send(a *attempt) Verdict {
 	a.asked = true
 	a.result, err = a.route.Backend.Call(backend.WithClock(limited, limited), backend.Call{
 		Caller: who, Tool: a.Tool.Tool, Access: a.Tool.Access, Args: a.args,
-		Attachment: a.origin.Attachments.content, NoRetry: a.origin.Denials != nil,
+		Attachment: a.origin.Attachments.Content, NoRetry: a.origin.Denials != nil,
 	})
 	if err != nil {
 		a.Failure = failureOf(a, err)

@@ -106,3 +106,10 @@ func (r *recorder) Next(ctx context.Context, awaited bool) (int, runtime.Reply, 
 	}
 	return id, answer, err
 }
+
+// CancelSleep needs no entry: a guest that is replayed cancels the same sleeps at the same points.
+func (r *recorder) CancelSleep(id int) {
+	if frame, ok := r.frame.(runtime.SleepCanceller); ok {
+		frame.CancelSleep(id)
+	}
+}

@@ -189,3 +189,9 @@ func (r *replayer) Next(ctx context.Context, awaited bool) (int, runtime.Reply, 
 	delete(r.calls, id)
 	return id, r.live.frame.Deliver(c), nil
 }
+
+// CancelSleep finds the sleep in the past or, once that has ended, in the frame.
+func (r *replayer) CancelSleep(id int) {
+	delete(r.sleeps, id)
+	r.live.CancelSleep(id)
+}
