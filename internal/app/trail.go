@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -27,20 +28,23 @@ func (h *Home) OpenTrail(ctx context.Context) (_ *audit.Log, closeTrail func(), 
 func (h *Home) Accept(ctx context.Context, changes []trust.Change, accepted func(path string)) error {
 	// The store is opened as it was before, or else as it is afterwards. A change may be what keeps it from opening.
 	trail, closeTrail, unopened := h.OpenTrail(ctx)
-	for _, change := range changes {
+	var failed error
+	for i, change := range changes {
 		if err := h.Guard.Accept(change); err != nil {
-			return fmt.Errorf("cannot accept %s: %w", change.Path, err)
+			changes, failed = changes[:i], fmt.Errorf("cannot accept %s: %w", change.Path, err)
+			break
 		}
 		accepted(change.Path)
 	}
 	if unopened != nil {
 		if trail, closeTrail, unopened = h.OpenTrail(ctx); unopened != nil {
-			return fmt.Errorf("the changes are accepted, but that is not in the audit trail: %w", unopened)
+			return cmp.Or(failed,
+				fmt.Errorf("the changes are accepted, but that is not in the audit trail: %w", unopened))
 		}
 	}
 	defer closeTrail()
 	for _, change := range changes {
 		trail.Event(audit.Event{Time: time.Now(), Action: "accept", Subject: change.Path})
 	}
-	return nil
+	return failed
 }
