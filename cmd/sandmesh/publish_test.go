@@ -121,7 +121,8 @@ func TestPublishedTools(t *testing.T) {
 	t.Cleanup(api.Close)
 	const site, busy = "https://www.example.com", "https://busy.example.com"
 	backends := []object{{"name": "internal", "url": api.URL, "dadl": writeFile(t, filepath.Join(t.TempDir(), "api.dadl"), publishedAPI)}}
-	path := configFile(t, object{"backends": backends, "publish": []object{
+	rules := []object{{"name": "internal-only", "tools": []string{"internal/find"}, "if": `has(args.q) && args.q == "salaries"`, "then": "deny"}}
+	path := configFile(t, object{"backends": backends, "rules": rules, "publish": []object{
 		{"origin": site, "max_concurrent": 1, "tools": []string{"internal/find", "internal/broken", "internal/slow", "internal/large", "internal/erase", "internal/typo"}},
 		{"origin": busy, "visitor_rate": "1/h", "address_header": "X-Real-IP", "tools": []object{{"tool": "internal/find", "name": "search"}}},
 	}})
@@ -144,6 +145,7 @@ func TestPublishedTools(t *testing.T) {
 		{"POST /webmcp/tools/find", `{"r":"a"}`, site, 400, `no argument \"r\"`},
 		{"POST /webmcp/tools/find", encode(object{"q": strings.Repeat("a", 20_000)}), site, 413, "send less"},
 		{"POST /webmcp/tools/broken", ``, site, 502, "the tool failed"},
+		{"POST /webmcp/tools/find", `{"q":"salaries"}`, site, 403, "not allowed"},
 		{"POST /webmcp/tools/erase", ``, site, 404, "no such tool"},
 		{"POST /webmcp/tools/unlisted", ``, site, 404, "no such tool"},
 		{"POST /webmcp/tools/search", ``, site, 404, "no such tool"},
@@ -156,7 +158,7 @@ func TestPublishedTools(t *testing.T) {
 		got := s.request(c.route, c.body, "Origin", c.origin)
 		readable := got.header.Get("Access-Control-Allow-Origin") == site
 		if got.status != c.status || !strings.Contains(got.Raw, c.want) || strings.Contains(got.Raw, "internal") ||
-			readable == (c.status == 403) || got.header.Get("Access-Control-Allow-Credentials") != "" {
+			readable != (c.origin == site && strings.Contains(c.route, "/webmcp/")) || got.header.Get("Access-Control-Allow-Credentials") != "" {
 			t.Errorf("%s from %s: got %d %.200s %v, want %d %s", c.route, c.origin, got.status, got.Raw, got.header, c.status, c.want)
 		}
 	}

@@ -90,6 +90,8 @@ func conceal(code string) error {
 		return invalid("the tool did not accept these arguments")
 	case backend.CodeNotFound:
 		return access.Refuse(access.NotFound, "nothing was found for these arguments")
+	case backend.CodeForbidden:
+		return access.Refuse(access.Forbidden, "this call is not allowed here")
 	case backend.CodeRateLimited:
 		return tooMany(0)
 	}
