@@ -1,7 +1,13 @@
 # Create the Secret first; see docs/deploying.md. Then: kubectl apply -k deploy/kubernetes
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [deployment.yaml, service.yaml, ingress.yaml, disruption-budget.yaml]
+resources:
+  - deployment.yaml
+  - service.yaml
+  - disruption-budget.yaml
+  - gateway.yaml
+  - routes.yaml
+  - envoy-gateway.yaml
 images:
   # Set newName to where you pushed the image.
   - {name: sandmesh, newName: sandmesh, newTag: dev}

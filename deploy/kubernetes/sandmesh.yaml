@@ -1,5 +1,7 @@
 public_url: https://mesh.example.com
 store: ${SANDMESH_STORE}
+# Name the Gateway's pods, or the audit trail has their addresses in place of the callers'.
+# trusted_proxies: [10.0.0.0/8]
 
 auth:
   oidc:

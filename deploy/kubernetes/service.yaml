@@ -7,5 +7,5 @@ spec:
   selector: {app.kubernetes.io/name: sandmesh}
   ports:
     - {name: http, port: 80, targetPort: http}
-  # Older MCP clients hold a session, which lives in one replica. This serves those inside the cluster.
+  # The answer to an open dialog must reach the replica that asked. This serves clients inside the cluster.
   sessionAffinity: ClientIP
