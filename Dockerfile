@@ -9,13 +9,17 @@ FROM --platform=$BUILDPLATFORM golang:1.26-bookworm AS build
 COPY --from=node /usr/local/bin/node /usr/local/bin/
 COPY --from=node /usr/local/lib/node_modules/npm /usr/local/lib/node_modules/npm
 RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm
+# The base image would keep to its own Go, even if go.mod names one with more security fixes.
+ENV GOTOOLCHAIN=auto
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETARCH
 ARG VERSION
-RUN make dist TARGETS="linux/${TARGETARCH:-$(go env GOARCH)}" VERSION="$VERSION"
+# With these folders, git can read the commit for the version from the references that were copied.
+RUN mkdir -p .git/objects .git/refs \
+ && make dist TARGETS="linux/${TARGETARCH:-$(go env GOARCH)}" VERSION="$VERSION"
 # /out is what both images share. Group 0 may write too, for platforms that pick the user.
 RUN install -d /out/usr/local/bin /out/usr/share/doc/sandmesh /out/etc/sandmesh \
  && tar -xzf dist/*.tar.gz --strip-components 1 -C /out/usr/share/doc/sandmesh \

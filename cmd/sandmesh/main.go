@@ -7,14 +7,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 )
-
-// release is set by the linker in release builds.
-var release string
 
 // errReported ends the program with status 1 after a command has explained the failure itself.
 var errReported = errors.New("failed")
@@ -63,14 +59,4 @@ func rootCommand() *cobra.Command {
 	)
 	addCompletions(root, &global)
 	return root
-}
-
-func version() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "0.0.0-dev"
 }

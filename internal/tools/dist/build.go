@@ -61,14 +61,6 @@ func outputOf(cmd *exec.Cmd) (string, error) {
 	return string(printed), nil
 }
 
-func describeCommit() string {
-	described, err := exec.Command("git", "describe", "--tags", "--match", "v*", "--always", "--abbrev=12").Output()
-	if err != nil {
-		return "0.0.0-dev"
-	}
-	return strings.TrimSpace(string(described))
-}
-
 type builder struct{ version, scratch string }
 
 // build returns the program's path.

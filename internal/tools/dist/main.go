@@ -28,9 +28,9 @@ func main() {
 	log.SetFlags(0)
 	log.SetPrefix("dist: ")
 	targets := flag.String("targets", "", "GOOS/GOARCH pairs (default "+allTargets+")")
-	version := flag.String("version", "", "the release's version (default: from git describe)")
+	version := flag.String("version", "", "the release's version")
 	flag.Parse()
-	if err := release(cmp.Or(*targets, allTargets), cmp.Or(*version, describeCommit())); err != nil {
+	if err := release(cmp.Or(*targets, allTargets), *version); err != nil {
 		log.Fatal(err)
 	}
 }
