@@ -2,6 +2,8 @@ module github.com/sandmesh/sandmesh
 
 go 1.26.0
 
+toolchain go1.26.12
+
 require (
 	cel.dev/cel-go v0.33.4
 	github.com/KarpelesLab/gotz v0.1.2
