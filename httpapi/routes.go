@@ -28,8 +28,13 @@ func (a *api) execute(w http.ResponseWriter, r *http.Request) {
 	var answer run.Answer
 	err := a.decodeBody(w, r, &request)
 	if err == nil {
-		answer, err = a.Gateway.Execute(r.Context(), callerOf(r), request)
+		ctx := applyPrefer(r, &request)
+		answer, err = a.Gateway.Execute(ctx, callerOf(r), request)
 	}
+	respondWithAnswer(w, answer, err)
+}
+
+func respondWithAnswer(w http.ResponseWriter, answer run.Answer, err error) {
 	if err == nil && len(answer.Attachments) > 0 {
 		writeWithAttachments(w, answer)
 		return

@@ -153,6 +153,9 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 
 		"DELETE /runs/{id}":     {path: "/runs/run_none", status: 404},
 		"GET /runs/{id}/result": {path: run + "/result", status: 404},
+		"GET /runs/{id}/answer": {path: "/runs/run_0/answer", status: 404},
+		"GET /scripts":          {path: "/scripts", status: 200},
+		"GET /scripts/{name}":   {path: "/scripts/none", status: 404},
 		"DELETE /tools/{name}":  {path: "/tools/saved_none", status: 404},
 
 		"GET /connect/{backend}/client.json": {path: "/connect/crm/client.json", open: true, status: 200},

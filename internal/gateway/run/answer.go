@@ -22,6 +22,8 @@ type Answer struct {
 	Result    json.RawMessage `json:"result,omitempty"`
 	Truncated bool            `json:"truncated,omitempty"`
 	Error     *runtime.Error  `json:"error,omitempty"`
+	// ErrorDetails is ToolError.details, abridged, if that is what the script threw.
+	ErrorDetails json.RawMessage `json:"error_details,omitempty"`
 	// Saved is the name of the tool that the script has become.
 	Saved string `json:"saved,omitempty"`
 	// Progress is that of a running run, and Approvals those of a paused one. Message says how to go on.
@@ -73,7 +75,7 @@ func (r *run) answer(outcome runtime.Outcome) Answer {
 	case outcome.Suspended:
 		answer.Status = call.StatusHeld
 	case outcome.Err != nil:
-		answer.Status = call.StatusError
+		answer.Status, answer.ErrorDetails = call.StatusError, r.errorDetails(outcome.Err)
 	default:
 		r.completeResult(&answer)
 	}

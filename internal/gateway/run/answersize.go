@@ -8,7 +8,7 @@ const EncodedCopies = 4
 // Size is about the number of bytes of the answer's JSON without its attachments, and of those.
 func (a Answer) Size() (text, attached int64) {
 	const perLine = 200
-	size := len(a.Result) + perLine*(len(a.Logs)+len(a.Calls))
+	size := len(a.Result) + len(a.ErrorDetails) + perLine*(len(a.Logs)+len(a.Calls))
 	for _, line := range a.Logs {
 		size += len(line.Text)
 	}

@@ -128,6 +128,22 @@ func (r *run) classify(script *catalog.SavedScript) error {
 	return nil
 }
 
+// Scripts lists the caller's saved scripts.
+func (rr *Runner) Scripts(ctx context.Context, who access.Caller) ([]catalog.SavedScript, error) {
+	if err := rr.throttle(who); err != nil {
+		return nil, err
+	}
+	return rr.opts.Keep.Scripts(ctx, who)
+}
+
+// Script returns one of them with its code, which stays reserved in the context's lease.
+func (rr *Runner) Script(ctx context.Context, who access.Caller, name string) (catalog.SavedScript, string, error) {
+	if err := rr.throttle(who); err != nil {
+		return catalog.SavedScript{}, "", err
+	}
+	return rr.opts.Keep.Script(ctx, who, catalog.SavedName(name))
+}
+
 // DeleteScript removes one of the caller's saved scripts, given its tool's name.
 func (rr *Runner) DeleteScript(ctx context.Context, who access.Caller, tool string) error {
 	if err := rr.throttle(who); err != nil {
