@@ -105,7 +105,7 @@ func (a *api) routes() []route {
 		{http.MethodGet, metadataPath, anyone, a.resourceMetadata},
 		{http.MethodGet, metadataPath + "/*", anyone, a.resourceMetadata},
 	}, a.approvalRoutes(), a.accountRoutes(), a.connectorRoutes(), a.publishRoutes(), a.consoleRoutes(),
-		a.brokerRoutes(), a.keptRoutes(), a.reviewRoutes())
+		a.brokerRoutes(), a.keptRoutes(), a.historyRoutes(), a.reviewRoutes())
 }
 
 // callerOf is for routes that need a caller.

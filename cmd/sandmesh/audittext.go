@@ -95,7 +95,7 @@ func sourceText(source access.Source) string {
 	return strings.Join(parts, ", ")
 }
 
-func runStatus(r audit.Run) string { return counted(statusWithCode(r.Status, r.Code), r.Count) }
+func runStatus(r audit.Run) string { return counted(statusWithCode(r.State, r.Code), r.Count) }
 
 // counted marks a record that stands for several.
 func counted(text string, count int) string {

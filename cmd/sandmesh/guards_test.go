@@ -152,6 +152,8 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 		"POST /approvals/{id}": {path: approval, body: `{"decision": "approve"}`, status: 404, byRole: map[string]int{"held": 403, "approver": 409}},
 
 		"DELETE /runs/{id}":     {path: "/runs/run_none", status: 404},
+		"GET /runs/{id}/script": {path: run + "/script", status: 404, byRole: map[string]int{"held": 200}},
+		"GET /overview":         {path: "/overview?user=user-held", status: 403, byRole: map[string]int{"held": 200, "auditor": 200}},
 		"GET /runs/{id}/result": {path: run + "/result", status: 404},
 		"GET /runs/{id}/answer": {path: "/runs/run_0/answer", status: 404},
 		"GET /scripts":          {path: "/scripts", status: 200},

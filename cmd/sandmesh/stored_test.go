@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,6 +76,9 @@ func useStored(t *testing.T, answers []byte, env ...string) {
 		}
 		if name != "exposed" {
 			wantContains(t, past.Get("script").Str, "toolmesh.")
+		}
+		if got := s.get("owner", "/runs/"+answer.Get("id").Str+"/script"); got.status != http.StatusConflict {
+			t.Errorf("%s's masked script is offered as runnable: %s", name, got.Raw)
 		}
 	}
 	for _, name := range []string{"recorded", "failed", "out of fuel", "finished"} {

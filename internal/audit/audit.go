@@ -128,7 +128,8 @@ func (l *Log) Run(run Run) {
 		return
 	}
 	e, vital := runEntry(run), l.intended.Remove(callKey{run.ID, wholeRun})
-	if !vital && run.Code != "" && run.Fuel == 0 && run.CallCount == 0 && e.size <= largeRun {
+	refused := run.Code != "" && run.Fuel == 0 && run.CallCount == 0
+	if !vital && refused && len(run.Script)+len(run.Recording) <= largeRun {
 		key := foldKeyOf("run", run.User, run.KeyID, run.Code, run.Script, run.Message)
 		l.mu.Lock()
 		defer l.mu.Unlock()

@@ -93,12 +93,13 @@ func TestRecordsAreMaskedSealedAndStreamed(t *testing.T) {
 	l := start(t, s, Config{Stream: streamPath})
 	from := access.Source{KeyID: "k", Client: "c\n", Address: "192.0.2.1"}
 	run := Run{
-		"r", "u\n", at, from, "error", "timeout", 1, 2, 3, 1,
-		`planted({token: "abc"})`, "planted password=abc", []byte("planted token=abc"), 0, nil,
+		ID: "r", User: "u\n", Started: at, Source: from, Status: "error", Code: "timeout",
+		DurationMS: 1, Fuel: 2, MemoryBytes: 3, CallCount: 1, Original: &Original{Input: []byte(`"planted"`)},
+		Script: `planted({token: "abc"})`, Message: "planted password=abc", Recording: []byte("planted token=abc"),
 	}
 	call := Call{
 		"r", 0, "u\n", "crm_send", "", "write", at, from, "ok", "", 4, 5,
-		[]byte(`{"to":"planted","token":"abc"}`), 0, false,
+		[]byte(`{"to":"planted","token":"abc"}`), "", "", "", 0, false,
 	}
 	event := Event{at, "lead", from, "approve", "crm_send", "r", "because", 0}
 	l.Call(call)
@@ -108,6 +109,7 @@ func TestRecordsAreMaskedSealedAndStreamed(t *testing.T) {
 	gotRun, gotCalls, err := l.Get(t.Context(), "r")
 	ok(err)
 	run.Script, run.Message, call.Arguments = `planted({token: "[redacted]"})`, "planted password=[redacted]", []byte(`{"to":"planted","token":"[redacted]"}`)
+	run.State, run.Original = "error", nil
 	equal(t, gotRun, run)
 	equal(t, gotCalls, []Call{call})
 	events, _, err := l.Events(t.Context(), Query{})

@@ -74,7 +74,7 @@ func (e *entry) unsealed() *entry {
 	switch {
 	case e.run != nil:
 		run := *e.run
-		run.Script, run.Message, run.Recording = "", "", nil
+		run.Script, run.Message, run.Recording, run.Original = "", "", nil, nil
 		return runEntry(run)
 	case e.call != nil:
 		call := *e.call

@@ -71,10 +71,10 @@ func appendMasked(out []byte, value gjson.Result, secret bool, depth int) []byte
 func appendMembers(out []byte, container gjson.Result, depth int) []byte {
 	isObject, brackets := container.IsObject(), "[]"
 	// Headers and variables often come as {"name": "Authorization", "value": "..."}.
-	var namesSecret bool
+	var names []string
 	if isObject {
 		brackets = "{}"
-		namesSecret = isSecretName(container.Get("name").Str) || isSecretName(container.Get("key").Str)
+		names = []string{container.Get("name").Str, container.Get("key").Str}
 	}
 	out = append(out, brackets[0])
 	start := len(out)
@@ -85,10 +85,22 @@ func appendMembers(out []byte, container gjson.Result, depth int) []byte {
 		if isObject {
 			out = append(appendMasked(out, key, false, depth), ':')
 		}
-		out = appendMasked(out, member, isSecretName(key.Str) || namesSecret && key.Str == "value", depth)
+		secret := holdsSecret(key.Str, member) ||
+			key.Str == "value" && slices.ContainsFunc(names, func(name string) bool { return holdsSecret(name, member) })
+		out = appendMasked(out, member, secret, depth)
 		return true
 	})
 	return append(out, brackets[1])
+}
+
+// holdsSecret judges a list by its members, as in {"keys": ["id", "title"]}.
+func holdsSecret(name string, value gjson.Result) bool {
+	if !isSecretName(name) {
+		return false
+	}
+	return slices.ContainsFunc(value.Array(), func(member gjson.Result) bool {
+		return member.Type == gjson.JSON || !detect.IsHarmless(name[max(0, len(name)-maxSecretName):], member.String())
+	})
 }
 
 func maskText(text string) string { return maskRanges(text, namedValues(text, false)) }
@@ -137,9 +149,14 @@ func namedValues(text string, isScript bool) (ranges [][2]int) {
 				within = 0 // in prose, a quote may be an apostrophe
 			}
 			value, next := valueAt(text, i+1, !isScript || quote != 0 || inComment, within)
-			if value[1] > value[0] {
-				ranges, i = append(ranges, value), next-1
+			if value[1] == value[0] {
+				continue
 			}
+			// A bare value is a parameter of an address or a command, where a key is a credential.
+			if isQuoted := next > value[1]; !isQuoted || !detect.IsHarmless(nameBefore(text[:i]), text[value[0]:value[1]]) {
+				ranges = append(ranges, value)
+			}
+			i = next - 1
 		}
 	}
 	return ranges

@@ -60,6 +60,29 @@ func TestMaskScript(t *testing.T) {
 	)
 }
 
+func TestOrdinaryKeysStayReadable(t *testing.T) {
+	checkMasks(t, maskScript,
+		`const key = "title", sortKey = 'created_at', groupKey = "customerName"; if (key === "id") return`,
+		`get({ issue_key: "PROJ-123", objectKey: "reports/2026/q1.csv", key: "größe", cacheKey: "user:42" })`,
+		"const key = `${row.id}:${row.day}`, headers = { authorization: `Bearer ${token}` }",
+		`const label = found ? key : "no match"; if (typeof token !== "string") f({ auth: "none" })`,
+		`list({ pageToken: "CiAKGjBpNDd2Nmp2" }); mail({ signature: "Best regards, Ann" })`,
+		// What may be a secret is still masked, under these names too.
+		`f({ key: "«hunter2»", cacheKey: "«9f86d081884c7d659a2f»", signature: "«dGhpcyBpcyBpdA==»" })`,
+		`f({ key: "«correct horse battery staple»" }, { key: "«my-secret»" }, { key: "«xkqjwhdzpl»" })`,
+		`f({ key: "«4111-1111-1111-1111»" }, { key: "«aBcDeFgHiJkL»" }, { key: "«AB12-CD34-EF56»" })`,
+		`const apiKey = "«title»", password = "«title»", STRIPE_KEY = "«title»", signingKey = "«title»", pw = "«1»"`,
+		`get("/maps?key=«title»")`,
+		"const token = `«${user}:hunter2»`, secret = `«${'hunter2'}»`",
+	)
+	checkMasks(t, maskJSON,
+		`{"key":"title","value":"kept","keys":["id","name"],"issueKey":"PROJ-7","next_page_token":"a1B2"}`,
+		`{"key":"Authorization","value":"«x»"}`,
+		`{"key":"«s3cr3t»","api_key":"«title»"}`,
+	)
+	equal(t, maskJSON(`{"keys":["id","a1b2c3d4"],"key":{"d":"x"}}`), `{"keys":"[redacted]","key":"[redacted]"}`)
+}
+
 func TestMaskArguments(t *testing.T) {
 	checkMasks(t, maskJSON,
 		``,

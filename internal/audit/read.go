@@ -30,7 +30,8 @@ type Query struct {
 	User *string
 	// Tool selects the runs that called it, directly or as a composite. Neither it nor Status applies to events.
 	Tool, Status string
-	Since        time.Time
+	// Until is the first time that is left out.
+	Since, Until time.Time
 	// Before is the cursor that the previous page gave.
 	Before string
 	// Limit is [DefaultLimit] if zero, and at most [MaxLimit].
@@ -42,7 +43,13 @@ func (l *Log) Runs(ctx context.Context, query Query) (runs []Run, next string, e
 	if l == nil {
 		return []Run{}, "", nil
 	}
-	return page(ctx, l, query, l.store.TrailRuns, func(row store.RunRow) (Run, string) { return runOf(row), cursor(row.Started, row.ID) })
+	runs, next, err = page(ctx, l, query, l.store.TrailRuns, func(row store.RunRow) (Run, string) {
+		return runOf(row), cursor(row.Started, row.ID)
+	})
+	if err == nil {
+		err = l.setStates(ctx, runs)
+	}
+	return runs, next, err
 }
 
 // Events is [Log.Runs] for events.
@@ -51,30 +58,61 @@ func (l *Log) Events(ctx context.Context, query Query) (events []Event, next str
 		return []Event{}, "", nil
 	}
 	return page(ctx, l, query, l.store.TrailEvents, func(row store.EventRow) (Event, string) {
-		reason, _ := l.keys.Open(row.Reason, runContext(row.ID, row.User, "reason")...) // or else it stays empty
-		return Event{
-			Time: row.Time, User: row.User, Action: row.Action, Subject: row.Subject, Run: row.Run, Count: row.Count,
-			Source: sourceOf(row.Source), Reason: string(reason),
-		}, cursor(row.Time, row.ID)
+		return l.eventOf(row), cursor(row.Time, row.ID)
 	})
+}
+
+// Decisions lists those on a run's calls, the oldest first. They do not say where their requests came from.
+func (l *Log) Decisions(ctx context.Context, run string) (decisions []Event, _ error) {
+	rows, err := l.store.TrailDecisions(ctx, run)
+	for _, row := range rows {
+		row.Source = ""
+		decisions = append(decisions, l.eventOf(row))
+	}
+	return decisions, err
+}
+
+func (l *Log) eventOf(row store.EventRow) Event {
+	reason, _ := l.keys.Open(row.Reason, runContext(row.ID, row.User, "reason")...) // or else it stays empty
+	return Event{
+		Time: row.Time, User: row.User, Action: row.Action, Subject: row.Subject, Run: row.Run, Count: row.Count,
+		Source: sourceOf(row.Source), Reason: string(reason),
+	}
+}
+
+func (q Query) limit() int {
+	if q.Limit <= 0 {
+		return DefaultLimit
+	}
+	return min(q.Limit, MaxLimit)
+}
+
+// trailQuery asks for one more than a page, which tells whether there is another.
+func (l *Log) trailQuery(query Query) (wanted store.TrailQuery, err error) {
+	wanted = store.TrailQuery{
+		User: query.User, Tool: query.Tool, Status: query.Status, Since: l.retentionCutoff(), Before: query.Until,
+		Limit: query.limit() + 1,
+	}
+	if query.Since.After(wanted.Since) {
+		wanted.Since = query.Since
+	}
+	if query.Before != "" {
+		wanted.Before, wanted.BeforeID, err = parseCursor(query.Before)
+	}
+	if !query.Until.IsZero() && query.Until.Before(wanted.Before) {
+		wanted.Before, wanted.BeforeID = query.Until, ""
+	}
+	return wanted, err
 }
 
 func page[Row, Record any](
 	ctx context.Context, l *Log, query Query,
 	fetch func(context.Context, store.TrailQuery) ([]Row, error), convert func(Row) (record Record, cursor string),
 ) (records []Record, next string, err error) {
-	limit := min(query.Limit, MaxLimit)
-	if limit <= 0 {
-		limit = DefaultLimit
-	}
-	wanted := store.TrailQuery{User: query.User, Tool: query.Tool, Status: query.Status, Since: l.retentionCutoff(), Limit: limit + 1}
-	if query.Since.After(wanted.Since) {
-		wanted.Since = query.Since
-	}
-	if query.Before != "" {
-		if wanted.Before, wanted.BeforeID, err = parseCursor(query.Before); err != nil {
-			return nil, "", err
-		}
+	limit := query.limit()
+	wanted, err := l.trailQuery(query)
+	if err != nil {
+		return nil, "", err
 	}
 	l.catchUp(ctx, query.User)
 	rows, err := fetch(ctx, wanted)
@@ -115,17 +153,22 @@ func (l *Log) Show(ctx context.Context, id string, user *string) (Run, []Call, e
 	return l.get(ctx, store.RunQuery{ID: id, User: user})
 }
 
-func (l *Log) get(ctx context.Context, query store.RunQuery) (Run, []Call, error) {
+func (l *Log) read(ctx context.Context, query store.RunQuery) (store.RunRow, []store.CallRow, error) {
 	if l == nil {
-		return Run{}, nil, store.ErrNotFound
+		return store.RunRow{}, nil, store.ErrNotFound
 	}
 	l.catchUp(ctx, query.User)
-	row, callRows, err := l.store.TrailRun(ctx, query)
+	row, calls, err := l.store.TrailRun(ctx, query)
+	if err == nil && row.Started.Before(l.retentionCutoff()) {
+		err = store.ErrNotFound
+	}
+	return row, calls, err
+}
+
+func (l *Log) get(ctx context.Context, query store.RunQuery) (Run, []Call, error) {
+	row, callRows, err := l.read(ctx, query)
 	if err != nil {
 		return Run{}, nil, err
-	}
-	if row.Started.Before(l.retentionCutoff()) {
-		return Run{}, nil, store.ErrNotFound
 	}
 	var unopened error
 	open := func(sealed []byte, context []string) []byte {
@@ -147,20 +190,23 @@ func (l *Log) get(ctx context.Context, query store.RunQuery) (Run, []Call, error
 		calls[i] = Call{
 			Run: c.Run, Place: c.Place, User: c.User, Tool: c.Tool, Via: c.Via, Access: c.Access, Started: c.Started, Status: c.Status,
 			Code: c.Code, DurationMS: c.DurationMS, ResultBytes: c.ResultBytes, Count: c.Count,
-			Source:    sourceOf(c.Source),
+			Source: sourceOf(c.Source), Backend: c.Backend, Approval: c.Approval,
+			Why:       string(open(c.Why, whyContext(id, c.User, c.Place))),
 			Arguments: open(c.Arguments, callContext(id, c.User, c.Place)),
 		}
 	}
 	if unopened != nil {
 		l.log.Warn("a run's sealed fields cannot be opened", zap.String("run", id), zap.Error(unopened))
 	}
-	return run, calls, nil
+	one := []Run{run}
+	err = l.setStates(ctx, one)
+	return one[0], calls, err
 }
 
 func runOf(row store.RunRow) Run {
 	return Run{
 		ID: row.ID, User: row.User, Started: row.Started, Status: row.Status, Code: row.Code,
 		DurationMS: row.DurationMS, Fuel: row.Fuel, MemoryBytes: row.MemoryBytes, CallCount: row.CallCount,
-		Count: row.Count, Source: sourceOf(row.Source),
+		Count: row.Count, Source: sourceOf(row.Source), ToolBytes: row.ToolBytes, AnswerBytes: row.AnswerBytes,
 	}
 }

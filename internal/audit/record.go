@@ -23,6 +23,15 @@ type Run struct {
 	Fuel        int64  `json:"fuel"`
 	MemoryBytes int64  `json:"memory_bytes"`
 	CallCount   int    `json:"call_count"`
+	// State is one of [RunStates]. It is the status, except that it says what has become of a run that has paused.
+	// Resumable says that such a run waits for its owner's resume. Both are set by a read.
+	State     string `json:"state,omitempty"`
+	Resumable bool   `json:"resumable,omitempty"`
+	// ToolBytes are the results that a script which has ended received, and AnswerBytes what it gave back.
+	ToolBytes   int64 `json:"tool_bytes,omitempty"`
+	AnswerBytes int64 `json:"answer_bytes,omitempty"`
+	// Original, if set, is kept for [Log.Original]. Its Code is left out, since that is Script.
+	Original *Original `json:"-"`
 	// Script and Message, the error's, are stored sealed, and are left out of lists and the stream.
 	Script  string `json:"script,omitempty"`
 	Message string `json:"message,omitempty"`
@@ -56,6 +65,11 @@ type Call struct {
 	ResultBytes int64  `json:"result_bytes"`
 	// Arguments are abridged. They are stored sealed, with the values of secret-looking keys masked.
 	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// Backend is empty for a tool that does not exist.
+	Backend string `json:"backend,omitempty"`
+	// Approval is the last one that was asked for the call. Why is the reason that rules gave, and is stored sealed.
+	Approval string `json:"approval,omitempty"`
+	Why      string `json:"why,omitempty"`
 	// Count, if set, is how many calls the record stands for: this one, and later ones that were refused alike.
 	Count int `json:"count,omitempty"`
 	// Refused says that nothing was sent and nobody was asked, so that the record may be folded. It is not stored.

@@ -17,6 +17,7 @@ const (
 	// maxName bounds what a script can choose, such as the name of a tool that does not exist.
 	maxName    = 512
 	maxMessage = 16 << 10
+	maxWhy     = 2 << 10
 	// finalRevision is added to the revision of a final record, so that no passing state replaces it.
 	finalRevision = 1 << 62
 )
@@ -37,6 +38,7 @@ type entry struct {
 	rows    store.TrailBatch
 	// unstreamed is for a record that is only stored, and earliest for one that ranks as of its run's start.
 	unstreamed, earliest bool
+	originalTooLarge     bool
 
 	user string
 	// revision is when it was made.
@@ -70,15 +72,26 @@ func clip(text string, most int) string {
 func runEntry(run Run) *entry {
 	run.ID, run.Code, run.Message = clip(run.ID, maxName), clip(run.Code, maxName), clip(run.Message, maxMessage)
 	run.Lease = nil
-	size := entrySize(len(run.User) + len(run.Client) + len(run.Script) + len(run.Message) + len(run.Recording))
-	return &entry{run: &run, user: run.User, size: size}
+	e := &entry{run: &run, user: run.User}
+	var original int
+	if run.Script == "" {
+		run.Original = nil
+	} else if run.Original != nil {
+		run.Original, original, e.originalTooLarge = run.Original.detached()
+		original += len(run.Script) // If it is masked, it is kept twice.
+	}
+	e.size = entrySize(len(run.User) + len(run.Client) + len(run.Script) + len(run.Message) + len(run.Recording) +
+		original)
+	return e
 }
 
 func callEntry(call Call) *entry {
-	for _, name := range []*string{&call.Run, &call.Tool, &call.Via, &call.Code} {
+	for _, name := range []*string{&call.Run, &call.Tool, &call.Via, &call.Code, &call.Backend} {
 		*name = clip(*name, maxName)
 	}
-	size := entrySize(len(call.User) + len(call.Client) + len(call.Tool) + len(call.Via) + len(call.Arguments))
+	call.Why = clip(call.Why, maxWhy)
+	size := entrySize(len(call.User) + len(call.Client) + len(call.Tool) + len(call.Via) + len(call.Arguments) +
+		len(call.Why))
 	return &entry{call: &call, user: call.User, size: size}
 }
 
@@ -95,23 +108,27 @@ func (l *Log) prepare(e *entry) {
 	case e.run != nil:
 		r := e.run
 		r.Started = orRevision(r.Started, e)
+		shown := maskScript(hide.Text(r.Script))
 		batch.Runs = append(batch.Runs, store.RunRow{
 			ID: r.ID, User: r.User, Started: r.Started, Revision: rank(isFinal(r.Status), e), Status: r.Status, Code: r.Code,
 			DurationMS: r.DurationMS, Fuel: r.Fuel, MemoryBytes: r.MemoryBytes, CallCount: r.CallCount, Count: r.Count,
 			Source:    l.storedSource(&r.Source),
-			Script:    l.seal([]byte(maskScript(hide.Text(r.Script))), runContext(r.ID, r.User, "script")),
+			ToolBytes: r.ToolBytes, AnswerBytes: r.AnswerBytes, Original: l.storedOriginal(e, shown),
+			Script:    l.seal([]byte(shown), runContext(r.ID, r.User, "script")),
 			Message:   l.seal([]byte(maskText(hide.Text(r.Message))), runContext(r.ID, r.User, "message")),
 			Recording: l.seal(r.Recording, runContext(r.ID, r.User, "recording")),
 		})
-		r.Script, r.Message, r.Recording = "", "", nil
+		r.Script, r.Message, r.Recording, r.Original = "", "", nil, nil
 	case e.call != nil:
 		c := e.call
 		c.Started, c.Arguments = orRevision(c.Started, e), maskArguments(hide.JSON(c.Arguments))
+		c.Why = maskText(hide.Text(c.Why))
 		batch.Calls = append(batch.Calls, store.CallRow{
 			Run: c.Run, Place: c.Place, User: c.User, Started: c.Started, Revision: rank(isFinal(c.Status) && !mayBeRetried(c), e), Tool: c.Tool, Via: c.Via,
 			Access: c.Access, Status: c.Status, Code: c.Code, DurationMS: c.DurationMS, ResultBytes: c.ResultBytes,
-			Count: c.Count, Source: l.storedSource(&c.Source),
+			Count: c.Count, Source: l.storedSource(&c.Source), Backend: c.Backend, Approval: c.Approval,
 			Arguments: l.seal(c.Arguments, callContext(c.Run, c.User, c.Place)),
+			Why:       l.seal([]byte(c.Why), whyContext(c.Run, c.User, c.Place)),
 		})
 	default:
 		v := e.event
@@ -165,6 +182,10 @@ func runContext(id, user, field string) []string { return []string{"audit", id, 
 
 func callContext(run, user string, place int) []string {
 	return runContext(run, user, "call "+strconv.Itoa(place))
+}
+
+func whyContext(run, user string, place int) []string {
+	return runContext(run, user, "why "+strconv.Itoa(place))
 }
 
 func (l *Log) seal(plain []byte, context []string) []byte {

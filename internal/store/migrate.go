@@ -12,7 +12,7 @@ import (
 
 const (
 	// schemaVersion is the number of the last file in migrations.
-	schemaVersion = 7
+	schemaVersion = 8
 	versionTable  = "sandmesh_migrations"
 	// migrationTimeout allows for indexing a large trail.
 	migrationTimeout = time.Hour

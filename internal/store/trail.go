@@ -15,6 +15,15 @@ type Trail interface {
 	TrailEvents(ctx context.Context, query TrailQuery) ([]EventRow, error)
 	// TrailRun returns a run and its calls in order. Like the lists, it reserves them as the caller's answer.
 	TrailRun(ctx context.Context, query RunQuery) (RunRow, []CallRow, error)
+	// TrailHolds says what has become of runs that are shown as paused, in no order.
+	TrailHolds(ctx context.Context, runs []string) ([]Hold, error)
+	// TrailDecisions lists the first decisions on a run's calls, the oldest first.
+	TrailDecisions(ctx context.Context, run string) ([]EventRow, error)
+	// TrailTexts passes runs' texts to use, in the query's order. They are reserved until that returns.
+	TrailTexts(ctx context.Context, query TextsQuery, use func([]RunTexts) error) error
+	// TrailTotals gives the steps in which anything was counted, by time and backend. Records that were pushed out
+	// of a full share still count.
+	TrailTotals(ctx context.Context, query TotalsQuery) ([]Total, error)
 	// EndLostRuns corrects the runs that are shown as running, although no process has had them for so long and
 	// none will take them up.
 	EndLostRuns(ctx context.Context, silence time.Duration) error
@@ -30,6 +39,8 @@ const (
 	StatusSent   = "sent"
 	StatusPaused = "approval_required"
 )
+
+const statusUnknown = "outcome_unknown"
 
 // TrailFullError names the users whose share of the trail is filled by records that must be kept.
 type TrailFullError struct{ Users []string }
@@ -56,8 +67,10 @@ type RunRow struct {
 	Status, Code                  string
 	DurationMS, Fuel, MemoryBytes int64
 	CallCount                     int
-	// Script, Message and Recording are sealed.
-	Script, Message, Recording []byte
+	// ToolBytes are the results that the script received, and AnswerBytes what it gave back.
+	ToolBytes, AnswerBytes int64
+	// Script, Message, Recording and Original are sealed.
+	Script, Message, Recording, Original []byte
 	// Count is above 0 in a row that stands for several.
 	Count int
 	// Source says where the request came from. The first that is stored stays.
@@ -73,11 +86,11 @@ type CallRow struct {
 	Revision                        int64
 	Tool, Via, Access, Status, Code string
 	DurationMS, ResultBytes         int64
-	// Arguments are sealed.
-	Arguments []byte
-	Count     int
-	// Source, unless empty, replaces the one that is stored.
-	Source string
+	// Arguments and Why are sealed.
+	Arguments, Why []byte
+	Count          int
+	// Source, Backend and Approval, unless empty, replace the ones that are stored.
+	Source, Backend, Approval string
 }
 
 // EventRow is an event as it is stored. Its key is ID, and only a higher Count replaces it.
@@ -97,6 +110,8 @@ type RunQuery struct {
 	User *string
 	// Recording asks for that field too, which may be large.
 	Recording bool
+	// Original asks for that field in place of the calls.
+	Original bool
 }
 
 // TrailQuery selects rows. A zero field selects all, except for Limit.

@@ -46,7 +46,8 @@ func fillTrail(b *testing.B, d *database, rows int) {
 		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
 		INSERT INTO audit_runs (%s, owner)
 		SELECT 'run_' || (10000000 + i), CASE i %% 10 WHEN 0 THEN 'few' ELSE 'many' END, i, 1,
-			CASE i %% 10 WHEN 0 THEN 'error' ELSE 'ok' END, '', 0, 0, 0, 1, 0, CASE i %% 10 WHEN 0 THEN %d ELSE %d END
+			CASE i %% 10 WHEN 0 THEN 'error' ELSE 'ok' END, '', 0, 0, 0, 1, 0, '', 0, 0,
+			CASE i %% 10 WHEN 0 THEN %d ELSE %d END
 		FROM n;
 		INSERT INTO audit_tools
 		SELECT id, CASE WHEN started < 6 THEN 'rare' WHEN status = 'ok' THEN 'common' ELSE 'other' END,

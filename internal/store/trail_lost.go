@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -55,19 +56,30 @@ func endLostRun(s session, run lostRun) error {
 	if _, err := lockUsage(s, []int64{owner(run.user)}); err != nil {
 		return err
 	}
+	var row RunRow
 	status, code := run.ending()
-	changed, err := s.count("UPDATE audit_runs SET status = ?, code = ? WHERE id = ? AND revision = ?",
-		status, code, run.id, run.revision)
-	if err != nil || changed == 0 {
+	err := s.one(row.fields(), "UPDATE audit_runs SET status = ?, code = ? "+
+		"WHERE id = ? AND revision = ? AND status = 'running' RETURNING "+runColumns, status, code, run.id, run.revision)
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	} else if err != nil {
 		return err
 	}
+	var calls []CallRow
 	if code == CodeInterrupted {
-		const unknown = "outcome_unknown"
-		err = s.exec("UPDATE audit_calls SET status = ?, code = ? WHERE run = ? AND status = ?",
-			unknown, unknown, run.id, StatusSent)
+		calls, err = list(s, (*CallRow).countedFields, "UPDATE audit_calls SET status = ?, code = ? "+
+			"WHERE run = ? AND status = ? RETURNING "+countedColumns, statusUnknown, statusUnknown, run.id, StatusSent)
 	}
 	if err != nil {
 		return err
 	}
-	return s.exec("UPDATE audit_tools SET status = ? WHERE id = ?", status, run.id)
+	if err := s.exec("UPDATE audit_tools SET status = ? WHERE id = ?", status, run.id); err != nil {
+		return err
+	}
+	counted := totals{}
+	counted.countRun(1, owner(run.user), &row)
+	for i := range calls {
+		counted.countCall(1, owner(run.user), &calls[i])
+	}
+	return counted.save(s)
 }

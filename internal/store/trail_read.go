@@ -128,15 +128,20 @@ func (d *database) TrailRun(ctx context.Context, query RunQuery) (run RunRow, ca
 	if query.Recording {
 		recording = "recording"
 	}
+	original, ofRun := "NULL", "run = id"
+	if query.Original {
+		original, ofRun = "original", "FALSE"
+	}
 	if query.User != nil {
 		wanted = wanted.and("user_name = ?", *query.User)
 	}
 	var size, count int64
 	err = d.use(ctx, trailRead, func(s session) error {
 		return s.one([]any{&size, &count}, `SELECT COALESCE(length(script), 0) + COALESCE(length(message), 0) +
-			COALESCE(length(`+recording+`), 0) + (SELECT COALESCE(SUM(length(user_name) + length(tool) + length(via) +
-				length(source) + COALESCE(length(arguments), 0)), 0) FROM audit_calls WHERE run = id),
-			(SELECT COUNT(*) FROM audit_calls WHERE run = id) FROM audit_runs WHERE `+wanted.text, wanted.args...)
+			COALESCE(length(`+recording+`), 0) + COALESCE(length(`+original+`), 0) +
+			(SELECT COALESCE(SUM(length(user_name) + length(tool) + length(via) + length(source) +
+				COALESCE(length(arguments), 0) + COALESCE(length(why), 0)), 0) FROM audit_calls WHERE `+ofRun+`),
+			(SELECT COUNT(*) FROM audit_calls WHERE `+ofRun+`) FROM audit_runs WHERE `+wanted.text, wanted.args...)
 	})
 	if err != nil {
 		return run, nil, err
@@ -145,13 +150,14 @@ func (d *database) TrailRun(ctx context.Context, query RunQuery) (run RunRow, ca
 	size += (count + 1) * rowMemory
 	err = load(ctx, ledger.Answer, 2*size, size/2, func() error {
 		return d.use(ctx, trailRead, func(s session) error {
-			err := s.one(append(run.fields(), &run.Script, &run.Message, &run.Recording),
-				"SELECT "+runColumns+", script, message, "+recording+" FROM audit_runs WHERE id = ?", query.ID)
+			err := s.one(append(run.fields(), &run.Script, &run.Message, &run.Recording, &run.Original),
+				"SELECT "+runColumns+", script, message, "+recording+", "+original+" FROM audit_runs WHERE id = ?",
+				query.ID)
 			if err != nil {
 				return err
 			}
 			calls, err = list(s, (*CallRow).fields,
-				"SELECT "+callColumns+", arguments FROM audit_calls WHERE run = ? ORDER BY place LIMIT ?",
+				"SELECT "+callColumns+", "+callSealed+" FROM audit_calls WHERE run = ? ORDER BY place LIMIT ?",
 				query.ID, count)
 			return err
 		})

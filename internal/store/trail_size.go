@@ -221,6 +221,9 @@ func (d *database) PruneTrail(ctx context.Context, before time.Time) error {
 			}
 		}
 	}
+	if err := d.pruneTotals(ctx, before); err != nil {
+		return err
+	}
 	return d.forgetEmptyUsage(ctx)
 }
 

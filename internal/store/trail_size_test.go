@@ -161,6 +161,10 @@ func testUpgrade(f fixture) {
 		versionTable, owner("u"), strings.Repeat("x", 200<<10))))
 	f.ok(old.Close())
 	f.database = f.open()
+	for _, user := range []*string{nil, new("u")} {
+		query := TotalsQuery{User: user, Since: time.Unix(0, 0), Step: time.Hour, Steps: 1}
+		f.equal(must(f.TrailTotals(f.Context(), query)), []Total{{Start: time.Unix(0, 0).UTC(), Count: 1}})
+	}
 	f.LimitTrail(100 << 10)
 	f.ok(f.WriteTrail(f.Context(), runsOf("u", 0, 50, "ok")))
 	f.ok(f.WriteTrail(f.Context(), TrailBatch{Calls: runsOf("u", 50, 1, StatusSent).Calls, Refusable: true}))

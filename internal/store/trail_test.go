@@ -11,9 +11,13 @@ func testTrailRevisions(f fixture) {
 	for _, together := range []bool{true, false} {
 		id := fmt.Sprint(together)
 		final := RunRow{
-			id, "u", past, 3, "error", "timeout", 1, 2, 3, 4, nil, []byte("message"), []byte("recording"), 7, "",
+			id, "u", past, 3, "error", "timeout", 1, 2, 3, 4, 5, 6, nil, []byte("message"), []byte("recording"), nil,
+			7, "",
 		}
-		outcome := CallRow{id, 0, "u", past, 3, "crm_send", "crm_flow", "write", "error", "denied", 5, 6, nil, 8, "resumed"}
+		outcome := CallRow{
+			id, 0, "u", past, 3, "crm_send", "crm_flow", "write", "error", "denied", 5, 6, nil, []byte("why"), 8,
+			"resumed", "crm", "apr_1",
+		}
 		runs := []RunRow{{ID: id, Revision: 1, Script: []byte("script")}, final, {ID: id, Revision: 2}}
 		calls := []CallRow{{Run: id, Revision: 1, Arguments: []byte("arguments")}, outcome, {Run: id, Revision: 2}}
 		runs[0].User, runs[0].Source, calls[0].Source = "u", "began", "began"

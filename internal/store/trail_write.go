@@ -11,16 +11,17 @@ import (
 
 const (
 	runColumns = "id, user_name, started, revision, status, code, duration_ms, fuel, memory_bytes, " +
-		"call_count, count, source"
-	runSealed   = "script, message, recording"
+		"call_count, count, source, tool_bytes, answer_bytes"
+	runSealed   = "script, message, recording, original"
 	callColumns = "run, place, user_name, started, revision, tool, via, access, status, code, " +
-		"duration_ms, result_bytes, count, source"
+		"duration_ms, result_bytes, count, source, backend, approval"
+	callSealed   = "arguments, why"
 	eventColumns = "id, user_name, started, action, subject, run, count, source, reason"
 )
 
 var (
 	replaceRun  = replacing("audit_runs", "id", runColumns+", owner, size, kept", runSealed)
-	replaceCall = replacing("audit_calls", "run, place", callColumns, "arguments")
+	replaceCall = replacing("audit_calls", "run, place", callColumns, callSealed)
 	trailWrite  = access{writes: true, bulk: true, own: true, indexed: true}
 )
 
@@ -28,8 +29,8 @@ func replacing(table, key, columns, sealed string) string {
 	var sets []string
 	for column := range strings.SplitSeq(strings.TrimPrefix(columns, key+", "), ", ") {
 		value := "excluded." + column
-		if column == "source" {
-			value = "COALESCE(NULLIF(excluded.source, ''), " + table + ".source)"
+		if column == "source" || column == "backend" || column == "approval" {
+			value = fmt.Sprintf("COALESCE(NULLIF(%s, ''), %s.%s)", value, table, column)
 		}
 		sets = append(sets, column+" = "+value)
 	}
@@ -43,14 +44,14 @@ func replacing(table, key, columns, sealed string) string {
 func (r *RunRow) fields() []any {
 	return []any{
 		&r.ID, &r.User, &r.Started, &r.Revision, &r.Status, &r.Code, &r.DurationMS, &r.Fuel, &r.MemoryBytes,
-		&r.CallCount, &r.Count, &r.Source,
+		&r.CallCount, &r.Count, &r.Source, &r.ToolBytes, &r.AnswerBytes,
 	}
 }
 
 func (c *CallRow) fields() []any {
 	return []any{
 		&c.Run, &c.Place, &c.User, &c.Started, &c.Revision, &c.Tool, &c.Via, &c.Access, &c.Status, &c.Code,
-		&c.DurationMS, &c.ResultBytes, &c.Count, &c.Source, &c.Arguments,
+		&c.DurationMS, &c.ResultBytes, &c.Count, &c.Source, &c.Backend, &c.Approval, &c.Arguments, &c.Why,
 	}
 }
 
@@ -70,8 +71,8 @@ func (d *database) WriteTrail(ctx context.Context, batch TrailBatch) error {
 				return err
 			}
 		}
-		change := usages{}
-		if err := writeRuns(s, batch, change); err != nil {
+		change, counted := usages{}, totals{}
+		if err := writeRuns(s, batch, change, counted); err != nil {
 			return err
 		}
 		if err := writeEvents(s, batch.Events, change); err != nil {
@@ -80,7 +81,10 @@ func (d *database) WriteTrail(ctx context.Context, batch TrailBatch) error {
 		if err := d.keepWithinShares(s, before, change, users); err != nil {
 			return err
 		}
-		return change.save(s)
+		if err := change.save(s); err != nil {
+			return err
+		}
+		return counted.save(s)
 	})
 }
 
@@ -108,14 +112,14 @@ type storedRun struct {
 	RunRow
 	owner, size int64
 	kept        bool
-	// sealedBytes are the lengths of the script, the message and the recording.
-	sealedBytes [3]int
+	// sealedBytes are the lengths of the fields in runSealed.
+	sealedBytes [4]int
 	// moved says that the copies in audit_tools are out of date.
 	moved bool
 }
 
 func (r *storedRun) rowSize() int64 {
-	sealed := r.sealedBytes[0] + r.sealedBytes[1] + r.sealedBytes[2]
+	sealed := r.sealedBytes[0] + r.sealedBytes[1] + r.sealedBytes[2] + r.sealedBytes[3]
 	return diskSize(runOverhead, len(r.User)+len(r.Code)+len(r.Source)+sealed)
 }
 
@@ -126,11 +130,12 @@ func (r *storedRun) replace(row RunRow) {
 	}
 	r.moved = r.moved || row.Status != r.Status || !row.Started.Equal(r.Started) || row.User != r.User
 	r.size -= r.rowSize()
-	for i, sealed := range [][]byte{row.Script, row.Message, row.Recording} {
+	for i, sealed := range [][]byte{row.Script, row.Message, row.Recording, row.Original} {
 		r.sealedBytes[i] = cmp.Or(len(sealed), r.sealedBytes[i])
 	}
 	row.Script, row.Message = orElse(row.Script, r.Script), orElse(row.Message, r.Message)
-	row.Recording, row.Source = orElse(row.Recording, r.Recording), cmp.Or(r.Source, row.Source)
+	row.Recording, row.Original = orElse(row.Recording, r.Recording), orElse(row.Original, r.Original)
+	row.Source = cmp.Or(r.Source, row.Source)
 	r.RunRow = row
 	r.size += r.rowSize()
 }
@@ -143,7 +148,7 @@ func orElse(value, fallback []byte) []byte {
 }
 
 // writeRuns writes a row for each run that the batch has a record or a call of, and then the calls.
-func writeRuns(s session, batch TrailBatch, change usages) error {
+func writeRuns(s session, batch TrailBatch, change usages, counted totals) error {
 	runs := map[string]*storedRun{}
 	for _, c := range batch.Calls {
 		if runs[c.Run] == nil {
@@ -158,15 +163,17 @@ func writeRuns(s session, batch TrailBatch, change usages) error {
 	}
 	ids := slices.Sorted(maps.Keys(runs))
 	earlier, err := listIn(s, func(r *storedRun) []any {
-		return append(r.fields(), &r.owner, &r.size, &r.kept, &r.sealedBytes[0], &r.sealedBytes[1], &r.sealedBytes[2])
+		return append(r.fields(), &r.owner, &r.size, &r.kept,
+			&r.sealedBytes[0], &r.sealedBytes[1], &r.sealedBytes[2], &r.sealedBytes[3])
 	}, "SELECT "+runColumns+", owner, size, kept, COALESCE(length(script), 0), COALESCE(length(message), 0), "+
-		"COALESCE(length(recording), 0) FROM audit_runs WHERE id IN {list}", ids)
+		"COALESCE(length(recording), 0), COALESCE(length(original), 0) FROM audit_runs WHERE id IN {list}", ids)
 	if err != nil {
 		return err
 	}
 	known := map[string]bool{}
 	for _, run := range earlier {
 		change.add(run.owner, run.kept, -run.size)
+		counted.countRun(-1, run.owner, &run.RunRow)
 		if run.size == 0 {
 			run.size = run.rowSize() // it is from before the bound, and counts from now on
 		}
@@ -181,7 +188,7 @@ func writeRuns(s session, batch TrailBatch, change usages) error {
 	for _, run := range runs {
 		run.owner = owner(run.User)
 	}
-	if err := writeCalls(s, batch.Calls, runs, known); err != nil {
+	if err := writeCalls(s, batch.Calls, runs, known, counted); err != nil {
 		return err
 	}
 	var rows [][]any
@@ -189,9 +196,11 @@ func writeRuns(s session, batch TrailBatch, change usages) error {
 	for _, id := range ids {
 		r := runs[id]
 		change.add(r.owner, r.kept, r.size)
+		counted.countRun(1, r.owner, &r.RunRow)
 		rows = append(rows, []any{
 			r.ID, r.User, r.Started, r.Revision, r.Status, r.Code, r.DurationMS, r.Fuel, r.MemoryBytes, r.CallCount,
-			r.Count, r.Source, r.Script, r.Message, r.Recording, r.owner, r.size, r.kept,
+			r.Count, r.Source, r.ToolBytes, r.AnswerBytes, r.Script, r.Message, r.Recording, r.Original,
+			r.owner, r.size, r.kept,
 		})
 		if r.moved && known[id] {
 			moved = append(moved, id)
@@ -205,7 +214,7 @@ func writeRuns(s session, batch TrailBatch, change usages) error {
 }
 
 // writeCalls also adds the calls to the sizes of their runs, of which the known ones were stored before.
-func writeCalls(s session, calls []CallRow, runs map[string]*storedRun, known map[string]bool) error {
+func writeCalls(s session, calls []CallRow, runs map[string]*storedRun, known map[string]bool, counted totals) error {
 	stored, err := storedCalls(s, calls, known)
 	if err != nil {
 		return err
@@ -218,13 +227,20 @@ func writeCalls(s session, calls []CallRow, runs map[string]*storedRun, known ma
 	for _, c := range latestCalls(calls) {
 		rows = append(rows, []any{
 			c.Run, c.Place, c.User, c.Started, c.Revision, c.Tool, c.Via, c.Access, c.Status, c.Code, c.DurationMS,
-			c.ResultBytes, c.Count, c.Source, c.Arguments,
+			c.ResultBytes, c.Count, c.Source, c.Backend, c.Approval, c.Arguments, c.Why,
 		})
-		if stored[callKey{c.Run, c.Place}] {
+		run := runs[c.Run]
+		if old := stored[callKey{c.Run, c.Place}]; old != nil {
+			if c.Revision >= old.Revision {
+				c.Backend = cmp.Or(c.Backend, old.Backend)
+				counted.countCall(-1, run.owner, old)
+				counted.countCall(1, run.owner, &c)
+			}
 			continue
 		}
-		run := runs[c.Run]
-		run.size += diskSize(callOverhead, len(c.User)+len(c.Tool)+len(c.Via)+len(c.Code)+len(c.Source)+len(c.Arguments))
+		counted.countCall(1, run.owner, &c)
+		run.size += diskSize(callOverhead, len(c.User)+len(c.Tool)+len(c.Via)+len(c.Code)+len(c.Source)+
+			len(c.Backend)+len(c.Approval)+len(c.Arguments)+len(c.Why))
 		for _, tool := range []string{c.Tool, c.Via} {
 			if key := [2]string{c.Run, tool}; tool != "" && !listed[key] {
 				listed[key] = true
@@ -233,7 +249,7 @@ func writeCalls(s session, calls []CallRow, runs map[string]*storedRun, known ma
 			}
 		}
 	}
-	if err := s.insert("audit_calls ("+callColumns+", arguments)", rows, replaceCall); err != nil {
+	if err := s.insert("audit_calls ("+callColumns+", "+callSealed+")", rows, replaceCall); err != nil {
 		return err
 	}
 	return s.insert("audit_tools (id, tool, owner, status, started)", tools, "ON CONFLICT DO NOTHING")
@@ -244,8 +260,15 @@ type callKey struct {
 	place int
 }
 
-// storedCalls says which of the calls have a row already.
-func storedCalls(s session, calls []CallRow, known map[string]bool) (map[callKey]bool, error) {
+// countedColumns are those of a call that the totals depend on.
+const countedColumns = "run, place, started, revision, status, duration_ms, count, backend"
+
+func (c *CallRow) countedFields() []any {
+	return []any{&c.Run, &c.Place, &c.Started, &c.Revision, &c.Status, &c.DurationMS, &c.Count, &c.Backend}
+}
+
+// storedCalls gives the rows that the calls have already, with their countedColumns.
+func storedCalls(s session, calls []CallRow, known map[string]bool) (map[callKey]*CallRow, error) {
 	var runs []string
 	var places []int
 	for _, c := range calls {
@@ -254,14 +277,14 @@ func storedCalls(s session, calls []CallRow, known map[string]bool) (map[callKey
 		}
 	}
 	if len(runs) == 0 {
-		return map[callKey]bool{}, nil
+		return map[callKey]*CallRow{}, nil
 	}
-	keys, err := listIn(s, func(k *callKey) []any { return []any{&k.run, &k.place} },
-		"SELECT run, place FROM audit_calls WHERE place BETWEEN ? AND ? AND run IN {list}",
+	rows, err := listIn(s, (*CallRow).countedFields,
+		"SELECT "+countedColumns+" FROM audit_calls WHERE place BETWEEN ? AND ? AND run IN {list}",
 		runs, slices.Min(places), slices.Max(places))
-	stored := map[callKey]bool{}
-	for _, key := range keys {
-		stored[key] = true
+	stored := map[callKey]*CallRow{}
+	for i, row := range rows {
+		stored[callKey{row.Run, row.Place}] = &rows[i]
 	}
 	return stored, err
 }
@@ -272,8 +295,10 @@ func latestCalls(rows []CallRow) (latest []CallRow) {
 		return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Place, b.Place), cmp.Compare(a.Revision, b.Revision))
 	}) {
 		if last := len(latest) - 1; last >= 0 && latest[last].Run == row.Run && latest[last].Place == row.Place {
-			row.Arguments = orElse(row.Arguments, latest[last].Arguments)
-			row.Source = cmp.Or(row.Source, latest[last].Source)
+			old := latest[last]
+			row.Arguments, row.Why = orElse(row.Arguments, old.Arguments), orElse(row.Why, old.Why)
+			row.Source, row.Backend = cmp.Or(row.Source, old.Source), cmp.Or(row.Backend, old.Backend)
+			row.Approval = cmp.Or(row.Approval, old.Approval)
 			latest = latest[:last]
 		}
 		latest = append(latest, row)

@@ -14,10 +14,15 @@ import (
 
 // Audited describes a call for the audit trail.
 func (c *Call) Audited(run, user, status string) audit.Call {
-	return audit.Call{
+	record := audit.Call{
 		Run: run, Place: c.Place, User: user, Tool: c.Name, Via: c.Via, Access: c.Access,
 		Started: cmp.Or(c.began, time.Now()), Status: status, Arguments: c.Abridged,
+		Backend: c.Backend, Approval: c.Approval,
 	}
+	if c.Hold != nil {
+		record.Why = c.Hold.Why
+	}
+	return record
 }
 
 // recordWrite stores a write durably before it is sent, in the audit trail and in the journal of a resumed run.

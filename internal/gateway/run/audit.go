@@ -9,6 +9,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/audit"
 	"github.com/sandmesh/sandmesh/internal/gateway/call"
 	"github.com/sandmesh/sandmesh/internal/gateway/journal"
+	"github.com/sandmesh/sandmesh/internal/gateway/keep"
 	"github.com/sandmesh/sandmesh/internal/ledger"
 )
 
@@ -16,10 +17,14 @@ import (
 const maxAuditedMessage = 500
 
 func (r *run) audited(status string) audit.Run {
-	return audit.Run{
+	record := audit.Run{
 		ID: r.id, User: r.who.User, Started: r.request.Started, Status: status, Script: r.request.Code,
 		DurationMS: r.clock.elapsed().Milliseconds(), CallCount: len(r.calls.all()), Source: r.who.Source,
 	}
+	if keep.MayKeep(r.who) {
+		record.Original = &audit.Original{Input: r.request.Input, Tools: r.request.Tools}
+	}
+	return record
 }
 
 // audit puts a run's answer in the audit trail, the metrics, its span and the log.
@@ -34,6 +39,9 @@ func (r *run) audit(answer Answer) {
 		record.Status = call.StatusHeld
 	} else if answer.Error != nil {
 		record.Code, record.Message = r.outcome, fmt.Sprintf("%.*s", maxAuditedMessage, answer.Error.Message)
+	}
+	if record.Status != call.StatusHeld && r.request.Tool == "" {
+		record.ToolBytes, record.AnswerBytes = r.toolBytes(), answer.contentBytes()
 	}
 	if r.settings.Record && record.Status != call.StatusHeld {
 		ending := journal.Ending{Result: answer.Result, Error: answer.Error, Fuel: answer.Usage.Fuel}

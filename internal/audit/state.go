@@ -1,0 +1,71 @@
+package audit
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sandmesh/sandmesh/internal/store"
+)
+
+// What a run that has paused can have come to, without having gone on.
+const (
+	stateApproved  = "approved"
+	stateDenied    = "denied"
+	stateWithdrawn = "withdrawn"
+	stateExpired   = "expired"
+)
+
+// RunStates are all that a [Run] can be in.
+var RunStates = append(slices.Clone(RunStatuses), stateApproved, stateDenied, stateWithdrawn, stateExpired)
+
+// statusIn returns the status that runs in a state are recorded with.
+func statusIn(state string) string {
+	if state == "" || slices.Contains(RunStatuses, state) {
+		return state
+	}
+	return statusPaused
+}
+
+// setStates asks the store about the runs that are recorded as paused, since an approval expires without a record.
+func (l *Log) setStates(ctx context.Context, runs []Run) error {
+	var ids []string
+	paused := map[string]*Run{}
+	for i := range runs {
+		if run := &runs[i]; run.Status == statusPaused {
+			ids, paused[run.ID] = append(ids, run.ID), run
+		}
+		runs[i].State = runs[i].Status
+	}
+	if ids == nil {
+		return nil
+	}
+	holds, err := l.store.TrailHolds(ctx, ids)
+	for _, hold := range holds {
+		run := paused[hold.Run]
+		run.State = stateOf(hold)
+		run.Resumable = hold.Kind == store.Paused && hold.State != store.Finished && !hold.Claimed
+	}
+	return err
+}
+
+func stateOf(hold store.Hold) string {
+	switch {
+	case hold.State == store.Finished && hold.Code == "":
+		return "ok"
+	case hold.State == store.Finished:
+		return "error"
+	case hold.Claimed:
+		return statusRunning
+	case hold.Pending:
+		return statusPaused
+	case hold.Approved && hold.State != "":
+		return stateApproved
+	case hold.State != "" && !hold.Denied:
+		return stateExpired
+	case hold.LastAction == "withdraw":
+		return stateWithdrawn
+	case hold.Denied || hold.LastAction == "deny":
+		return stateDenied
+	}
+	return stateExpired
+}
