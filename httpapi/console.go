@@ -5,11 +5,14 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-chi/chi/v5"
+	"go.uber.org/zap"
 
 	"github.com/sandmesh/sandmesh/httpapi/console"
+	"github.com/sandmesh/sandmesh/httpapi/console/codemirror"
 	"github.com/sandmesh/sandmesh/internal/access/auth"
 	"github.com/sandmesh/sandmesh/internal/access/auth/broker"
 )
@@ -17,11 +20,14 @@ import (
 // providerWait lets the console open while the identity provider hangs, since keys still work.
 const providerWait = 3 * time.Second
 
+// editorWait bounds the download of CodeMirror by a build that does not embed it. The console works meanwhile.
+const editorWait = 2 * time.Minute
+
 func (a *api) consoleRoutes() []route {
 	return []route{
 		{http.MethodGet, "/", anyone, a.consolePage},
 		{http.MethodGet, "/console/config.json", anyone, a.consoleSettings},
-		{http.MethodGet, "/console/{file}", anyone, consoleAsset},
+		{http.MethodGet, "/console/{file}", anyone, a.consoleAssets()},
 	}
 }
 
@@ -44,15 +50,36 @@ func (a *api) consolePage(w http.ResponseWriter, r *http.Request) {
 	serveAsset(w, r, "text/html", console.Page(prefix))
 }
 
-func consoleAsset(w http.ResponseWriter, r *http.Request) {
-	content, mediaType, found := console.Asset(chi.URLParam(r, "file"))
-	if !found {
-		notFound(w, r)
-		return
+func (a *api) consoleAssets() http.HandlerFunc {
+	// Anybody may ask for it, so a download that failed is not tried again.
+	editor := sync.OnceValue(a.locateEditor)
+	return func(w http.ResponseWriter, r *http.Request) {
+		name := chi.URLParam(r, "file")
+		content, mediaType, found := console.Asset(name)
+		if name == codemirror.Bundle.Name {
+			if content = editor(); content == nil {
+				writeProblem(w, http.StatusServiceUnavailable, "unavailable", "the server lacks CodeMirror; its log says why")
+				return
+			}
+		} else if !found {
+			notFound(w, r)
+			return
+		}
+		w.Header().Set("Content-Security-Policy", console.Policy(""))
+		w.Header().Set("Cache-Control", "no-cache")
+		serveAsset(w, r, mediaType, content)
 	}
-	w.Header().Set("Content-Security-Policy", console.Policy(""))
-	w.Header().Set("Cache-Control", "no-cache")
-	serveAsset(w, r, mediaType, content)
+}
+
+// locateEditor returns nil if CodeMirror cannot be had.
+func (a *api) locateEditor() []byte {
+	ctx, cancel := context.WithTimeout(context.Background(), editorWait)
+	defer cancel()
+	content, err := codemirror.Locate(ctx, a.CacheDir, func(note string) { a.Log.Info(note) })
+	if err != nil {
+		a.Log.Warn("until the next start, the console has a plain text area for an editor", zap.Error(err))
+	}
+	return content
 }
 
 // signInEndpoints are empty where the console has no client, and while the provider is down.

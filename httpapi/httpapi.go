@@ -42,6 +42,8 @@ type Options struct {
 	BaseURL string
 	Version string
 	Log     *zap.Logger
+	// CacheDir keeps what a build without make has to fetch. It may be empty.
+	CacheDir string
 }
 
 // Settings are those that a reload may change.

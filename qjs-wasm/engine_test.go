@@ -2,15 +2,13 @@ package qjswasm
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/sandmesh/sandmesh/qjs-wasm/internal/pinned"
@@ -195,44 +193,12 @@ func TestHeapRegionKeepsAndZeroes(t *testing.T) {
 	}
 }
 
-func TestEngineOutsideTheBinary(t *testing.T) {
-	wasm, err := locate(t.Context(), Options{}.withDefaults())
-	if err != nil {
-		t.Fatal(err)
+func TestABuildWithoutTheEngineFetchesIt(t *testing.T) {
+	if os.Getenv("SANDMESH_REQUIRE_PEERS") == "" {
+		t.Skip("make test fetches the engine with npm")
 	}
-	write := func(dir string, content []byte) string {
-		if err := (pinned.Download{Wasm: content}).Save(dir); err != nil {
-			t.Fatal(err)
-		}
-		return filepath.Join(dir, pinned.File)
-	}
-	var notes []string
-	opts := Options{CacheDir: t.TempDir(), Notify: func(note string) { notes = append(notes, note) }}
-	expect := func(wantErr string) {
-		t.Helper()
-		got, err := locateOutside(context.Background(), opts)
-		if (wantErr == "" && !bytes.Equal(got, wasm)) || (wantErr != "" && (err == nil || !strings.Contains(err.Error(), wantErr))) {
-			t.Errorf("got %v, want %q", err, wantErr)
-		}
-	}
-	path := os.Getenv("PATH")
-	t.Setenv("PATH", "")
-	t.Setenv("SANDMESH_ENGINE", write(t.TempDir(), wasm))
-	expect("")
-	t.Setenv("SANDMESH_ENGINE", write(t.TempDir(), wasm[1:]))
-	expect("SHA-256")
-	t.Setenv("SANDMESH_ENGINE", "")
-	write(filepath.Join(opts.CacheDir, pinned.Folder), wasm[1:])
-	expect("npm pack " + pinned.Package)
-
-	t.Setenv("PATH", path)
-	if _, err := exec.LookPath("npm"); err != nil || os.Getenv("SANDMESH_REQUIRE_PEERS") == "" {
-		t.Skip("make test goes on to fetch the engine with npm")
-	}
-	notes = nil
-	expect("")
-	expect("")
-	if len(notes) != 1 {
-		t.Errorf("want one fetch, announced; got %q", notes)
+	t.Setenv(pinned.Engine.Variable, "")
+	if _, err := pinned.Engine.Locate(t.Context(), fstest.MapFS{}, "engine", "", func(string) {}); err != nil {
+		t.Error(err)
 	}
 }

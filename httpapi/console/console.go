@@ -16,7 +16,7 @@ var assets embed.FS
 
 var mediaTypes = map[string]string{".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
-// Asset returns a file that the page loads.
+// Asset returns a file that the page loads. The media type follows from the name, even if there is no such file.
 func Asset(name string) (content []byte, mediaType string, found bool) {
 	content, err := assets.ReadFile("assets/" + name)
 	mediaType = mediaTypes[path.Ext(name)]

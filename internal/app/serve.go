@@ -100,7 +100,7 @@ func (a *App) serve(ctx context.Context, opts ServeOptions, hangups <-chan os.Si
 			Gateway: a.Gateway, Settings: a.routeSettings,
 			MCP: mcp.Handler(), Metrics: a.metrics.Handler(), Audit: a.Audit, Accounts: a.accounts,
 			Auth: a.identity().auth, Broker: a.identity().broker, Definitions: a.definitions,
-			BaseURL: a.baseURL(), Version: a.home.version, Log: a.home.log,
+			BaseURL: a.baseURL(), Version: a.home.version, Log: a.home.log, CacheDir: a.home.cacheDir(),
 		}),
 		TLSConfig:         secure,
 		ReadHeaderTimeout: 10 * time.Second,

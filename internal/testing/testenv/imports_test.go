@@ -28,7 +28,7 @@ var layers = []string{
 	"internal/document",
 	"internal/document/jsontext internal/access/trust internal/worker",
 	"internal/ledger internal/process",
-	"internal/plaintext internal/concurrent internal/web internal/testing/measure docs",
+	"internal/plaintext internal/concurrent internal/web internal/pinned internal/testing/measure docs",
 }
 
 func folderOf(pkg string) (folder string, layer int) {

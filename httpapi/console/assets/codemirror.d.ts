@@ -1,0 +1,2 @@
+// The server has codemirror.js beside these files.
+export * from "../codemirror/entry.js";
