@@ -140,6 +140,8 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 		"POST /discover":    {body: `{"query": "search"}`, status: 200},
 		"POST /execute":     {body: `{"code": "toolmesh.wiki_list({})"}`, status: 200},
 		"GET /tools/{name}": {path: "/tools/wiki_get", status: 404, byRole: withTools(200)},
+		"GET /tools":        {status: 200},
+		"GET /types.d.ts":   {status: 200},
 		"GET /backends":     {status: 200},
 		"GET /me":           {status: 200},
 		"GET /metrics":      {status: 403, byRole: map[string]int{"admin": 200}},

@@ -48,7 +48,7 @@ func rootCommand() *cobra.Command {
 	flags.StringVar(&global.logLevel, "log-level", "", "debug, info, warn or error (default: info for serve, else error)")
 	root.AddCommand(
 		serveCommand(&global), runCommand(&global), discoverCommand(&global), checkCommand(&global), importCommand(&global),
-		keysCommand(), credentialsCommand(&global), loginCommand(&global), modelCommand(&global),
+		typesCommand(&global), keysCommand(), credentialsCommand(&global), loginCommand(&global), modelCommand(&global),
 		approveCommand(&global), reviewCommand(&global), auditCommand(&global), replayCommand(&global), healthCommand(),
 		&cobra.Command{
 			Use:   "version",

@@ -19,6 +19,8 @@ type style struct {
 	resultDepth int  // levels of objects in the result
 	members     int  // of each union or tuple
 	fields      int  // of each object; required ones go first
+	// forEditor puts the comments of fields where an editor shows them, and lets a script use what has no known type.
+	forEditor bool
 }
 
 // maxInlineLevel is the nesting at which a reference is no longer printed in place, but named.
@@ -70,7 +72,7 @@ func (p *printer) print(t *tsType, depth int, indent string) string {
 		}
 		return p.print(t.target.typ, depth, indent)
 	default:
-		return "unknown"
+		return p.unknown()
 	}
 }
 
@@ -165,7 +167,7 @@ func (p *printer) tuple(t *tsType, depth int, indent string) string {
 func (p *printer) object(t *tsType, depth int, indent string) string {
 	switch {
 	case t.isAnyObject():
-		return "Record<string, unknown>"
+		return "Record<string, " + p.unknown() + ">"
 	case len(t.fields) == 0 && t.rest == nil:
 		return "{}"
 	case depth <= 0:
@@ -195,14 +197,14 @@ func (p *printer) object(t *tsType, depth int, indent string) string {
 		lines = append(lines, "[key: string]: unknown")
 		comments = append(comments, tstext.Count(left, "more field"))
 	} else if t.rest != nil {
-		lines = append(lines, "[key: string]: unknown")
+		lines = append(lines, "[key: string]: "+p.unknown())
 		comments = append(comments, tstext.CommentSafe(t.rest.text))
 	}
-	return layOut(lines, comments, indent)
+	return p.layOut(lines, comments, indent)
 }
 
 // layOut puts an object on one line unless it has comments.
-func layOut(lines, comments []string, indent string) string {
+func (p *printer) layOut(lines, comments []string, indent string) string {
 	isMultiline := func(s string) bool { return strings.Contains(s, "\n") }
 	if slices.Max(comments) == "" && !slices.ContainsFunc(lines, isMultiline) {
 		return "{ " + strings.Join(lines, "; ") + " }"
@@ -215,6 +217,8 @@ func layOut(lines, comments []string, indent string) string {
 		switch comment := comments[i]; {
 		case comment == "":
 			b.WriteString(line + ";\n")
+		case p.forEditor:
+			b.WriteString(docComment(comment) + "\n" + indent + " " + line + ";\n")
 		case isMultiline(line):
 			b.WriteString("// " + comment + "\n" + indent + " " + line + ";\n")
 		default:
