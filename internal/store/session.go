@@ -111,7 +111,10 @@ func encode(args []any) []any {
 		encoded[i] = arg
 		switch value := arg.(type) {
 		case string:
-			encoded[i] = escape(value)
+			// Putting a string into an interface allocates.
+			if escaped := escape(value); len(escaped) != len(value) {
+				encoded[i] = escaped
+			}
 		case []byte:
 			if len(value) == 0 {
 				encoded[i] = nil
@@ -216,8 +219,13 @@ func (s session) insert(table string, rows [][]any, onConflict string) error {
 			return err
 		}
 		defer done()
+		args := make([]any, 0, perStatement*len(rows[0]))
 		for ; len(rows) >= perStatement; rows = rows[perStatement:] {
-			if err := full(slices.Concat(rows[:perStatement]...)); err != nil {
+			args = args[:0]
+			for _, row := range rows[:perStatement] {
+				args = append(args, row...)
+			}
+			if err := full(args); err != nil {
 				return err
 			}
 		}
