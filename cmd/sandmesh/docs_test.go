@@ -3,8 +3,10 @@ package main
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,33 +23,69 @@ func codeBlocks(page []byte, language string) (blocks []string) {
 
 func TestDocumentedScriptsRun(t *testing.T) {
 	t.Parallel()
-	page, _ := fs.ReadFile(docs.Pages, "scripts.md")
-	scripts := codeBlocks(page, "js")
-	if len(scripts) == 0 {
-		t.Fatal("the page has no scripts")
-	}
 	s := serve(t, "")
-	for _, code := range scripts {
-		if answer := s.execute(code); len(answer.Get("result").Raw) <= len("null") || answer.Get("warnings").Exists() {
-			t.Errorf("%s\ngave %s", code, answer.Raw)
+	for _, name := range []string{"scripts.md", "library.md"} {
+		page, _ := fs.ReadFile(docs.Pages, name)
+		scripts := codeBlocks(page, "js")
+		if len(scripts) == 0 {
+			t.Fatalf("%s has no scripts", name)
+		}
+		for _, code := range scripts {
+			answer := s.execute(code)
+			if len(answer.Get("result").Raw) <= len("null") || answer.Get("warnings").Exists() {
+				t.Errorf("%s\ngave %s", code, answer.Raw)
+			}
 		}
 	}
 }
 
-func TestReadmeExampleRuns(t *testing.T) {
+func TestReadmeCommandsRun(t *testing.T) {
 	t.Parallel()
 	readme, _ := os.ReadFile(filepath.Join(testenv.Root(), "README.md"))
-	// The installed servers stand in for what npx would download.
-	yaml := regexp.MustCompile(`npx, args: \[-y, "@modelcontextprotocol/([\w-]+)"(?:, )?`).ReplaceAllStringFunc(codeBlocks(readme, "yaml")[0], func(launch string) string {
-		name := launch[strings.Index(launch, "/")+1 : strings.LastIndex(launch, `"`)]
-		return encode(testenv.NodeBin(t, "mcp-"+name)) + `, env: {MEMORY_FILE_PATH: "${workspaceFolder}/memory"}, args: [`
-	})
-	dir := t.TempDir()
-	if err := os.Mkdir(filepath.Join(dir, "notes"), 0o700); err != nil {
-		t.Fatal(err)
+	cmd := exec.Command("sh", "-ec", strings.ReplaceAll(codeBlocks(readme, "sh")[1], "bin/sandmesh", `"$0"`), binary)
+	cmd.Env = sandmesh().Env
+	printed, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Errorf("%v\n%s", err, printed)
 	}
-	writeFile(t, filepath.Join(dir, "notes", "notes.txt"), "seven !")
-	wantContains(t, serve(t, writeFile(t, filepath.Join(dir, "sandmesh.yaml"), yaml)).execute(codeBlocks(readme, "js")[0]).Raw, `"result":7`)
+	wantContains(t, string(printed), "function manual_search(", `"Security and limits"`)
+}
+
+func TestDocumentedProgramsRun(t *testing.T) {
+	t.Parallel()
+	page, _ := fs.ReadFile(docs.Pages, "programs.md")
+	python, dir := testenv.SystemProgram(t, "python3"), t.TempDir()
+	tsc := exec.Command(testenv.NodeBin(t, "tsc"), "--ignoreConfig", "--strict", "--target", "es2022",
+		"--module", "nodenext", "--types", "node", "--skipLibCheck",
+		writeFile(t, filepath.Join(dir, "program.mts"), codeBlocks(page, "ts")[0]))
+	if printed, err := tsc.CombinedOutput(); err != nil {
+		t.Fatalf("tsc: %v\n%s", err, printed)
+	}
+	compiled, _ := os.ReadFile(filepath.Join(dir, "program.mjs"))
+
+	key := "SANDMESH_API_KEY=" + strings.Repeat("0123456789abcdef", 4)
+	open, locked := serve(t, ""), serve(t, "", key)
+	for _, command := range [][]string{
+		{python, "-c", codeBlocks(page, "python")[0]},
+		{"node", "--input-type=module", "-e", string(compiled)},
+	} {
+		run := func(s *server, env ...string) (string, error) {
+			args := slices.Clone(command[1:])
+			args[len(args)-1] = strings.ReplaceAll(args[len(args)-1], documentedURL, s.url)
+			cmd := exec.Command(command[0], args...)
+			cmd.Env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+os.Getenv("HOME"))
+			printed, err := cmd.CombinedOutput()
+			return string(printed), err
+		}
+		for s, env := range map[*server][]string{open: nil, locked: {key}} {
+			if printed, err := run(s, env...); err != nil || printed != "Scripts\n" {
+				t.Errorf("%s: %v\n%s", command[0], err, printed)
+			}
+		}
+		if printed, err := run(locked); err == nil || !strings.Contains(printed, "401") {
+			t.Errorf("%s without the key: %v\n%s", command[0], err, printed)
+		}
+	}
 }
 
 func TestScriptsForToolMeshUsersRun(t *testing.T) {

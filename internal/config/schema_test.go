@@ -56,6 +56,8 @@ type schemaNode struct {
 	Items                   *schemaNode
 	Enum                    []string
 	Default                 any
+	Description             string
+	Ref                     string `json:"$ref"`
 }
 
 func readSchema(t *testing.T) (root schemaNode) {
@@ -178,22 +180,40 @@ func TestManualExamplesLoad(t *testing.T) {
 }
 
 func TestManualNamesEveryKey(t *testing.T) {
-	page := readFile(t, "../../docs/configuration.md")
-	for _, key := range slices.Concat(config.TopKeys(app.Kinds()), config.CommonKeys, config.LimitKeys, mcp.HTTP.Keys, mcp.Stdio.Keys) {
-		if !regexp.MustCompile("`" + regexp.QuoteMeta(key) + "[`:.]").MatchString(page) {
-			t.Errorf("%s is not in the manual", key)
+	for name, keys := range map[string][]string{
+		"configuration.md": slices.Concat(config.TopKeys(app.Kinds()), config.CommonKeys, mcp.HTTP.Keys, mcp.Stdio.Keys),
+		"security.md":      config.LimitKeys,
+		"hosting.md":       slices.Concat(config.APIKeyKeys, config.OIDCKeys, config.RoleKeys),
+		"rest-backends.md": slices.Concat(rest.Kind.Keys, rest.SecurityKeys),
+	} {
+		page := readFile(t, "../../docs/"+name)
+		for _, key := range keys {
+			if !strings.Contains(page, "`"+key+"`") {
+				t.Errorf("%s is not in %s", key, name)
+			}
 		}
 	}
-	page = readFile(t, "../../docs/hosting.md")
-	for _, key := range slices.Concat(config.APIKeyKeys, config.OIDCKeys, config.RoleKeys) {
-		if !strings.Contains(page, "`"+key+"`") {
-			t.Errorf("%s is not in the manual of hosting", key)
+}
+
+// The manual leaves the details of keys to the schema.
+func TestSchemaDescribesEveryKey(t *testing.T) {
+	var check func(path string, n schemaNode)
+	check = func(path string, n schemaNode) {
+		if strings.Contains(strings.ToLower(n.Description), "unsupported by this version") {
+			return
+		}
+		for key, child := range n.Properties {
+			if child.Description == "" && child.Ref == "" {
+				t.Errorf("%s.%s has no description", path, key)
+			}
+			check(path+"."+key, child)
+		}
+		for name, definition := range n.Definitions {
+			check(name, definition)
+		}
+		if n.Items != nil {
+			check(path, *n.Items)
 		}
 	}
-	page = readFile(t, "../../docs/rest-backends.md")
-	for _, key := range slices.Concat(rest.Kind.Keys, rest.SecurityKeys) {
-		if !strings.Contains(page, "`"+key+"`") {
-			t.Errorf("%s is not in the manual of REST backends", key)
-		}
-	}
+	check("", readSchema(t))
 }
