@@ -5,7 +5,7 @@
 FROM --platform=$BUILDPLATFORM node:22-bookworm-slim AS node
 
 FROM --platform=$BUILDPLATFORM golang:1.26-bookworm AS build
-# npm fetches the JavaScript engine.
+# npm fetches the JavaScript engine and the console's editor.
 COPY --from=node /usr/local/bin/node /usr/local/bin/
 COPY --from=node /usr/local/lib/node_modules/npm /usr/local/lib/node_modules/npm
 RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm

@@ -1,18 +1,24 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	goversion "go/version"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 const (
 	mainPackage = "./cmd/sandmesh"
 	engineFile  = "qjs-wasm/engine/quickjs.wasm"
+	editorFile  = editorFolder + "/bundle/codemirror.js"
 )
 
 type target struct{ os, arch string }
@@ -59,6 +65,23 @@ func outputOf(cmd *exec.Cmd) (string, error) {
 		return "", fmt.Errorf("%s: %w", strings.Join(cmd.Args, " "), err)
 	}
 	return string(printed), nil
+}
+
+// checkFetched makes sure that the program will embed what it would otherwise fetch when it runs.
+func checkFetched() error {
+	_, noEngine := os.Stat(engineFile)
+	_, noEditor := os.Stat(editorFile)
+	return errors.Join(noEngine, noEditor)
+}
+
+// warnOfOldGo speaks up where GOTOOLCHAIN keeps the go command from using the release that go.mod names.
+func warnOfOldGo() error {
+	module, err := host.goTool("mod", "edit", "-json")
+	if want := gjson.Get(module, "Toolchain").Str; goversion.Compare(runtime.Version(), want) < 0 {
+		log.Printf("do not publish these archives: %s lacks the security fixes of go.mod's %s; set GOTOOLCHAIN=auto",
+			runtime.Version(), want)
+	}
+	return err
 }
 
 type builder struct{ version, scratch string }

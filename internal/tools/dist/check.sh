@@ -1,44 +1,36 @@
 #!/usr/bin/env bash
-# Runs the main job on the archive for this machine, then on an install from a git URL. See make dist-check.
+# Installs Sandmesh in each way that a user would, and has check.mjs try it. See make dist-check.
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/../../.." && pwd)
-node=$(node -p process.execPath)
-servers=$repository/node_modules/@modelcontextprotocol
 scratch=$(cd "$(mktemp -d)" && pwd -P)
 trap 'rm -rf "$scratch"' EXIT
 
-expect() {
-  [[ $1 == *"$2"* ]] || { printf 'want %s in:\n%s\n' "$2" "$1" >&2; exit 1; }
-}
-
-# With an empty PATH and cache, the engine can only come from the program itself.
-main_job() {
-  local home
-  home=$(mktemp -d "$scratch/home.XXXXXX")
-  local sandmesh=(env -i "HOME=$home" "PATH=$home/nothing" "$1")
-  cd "$home"
-  printf 'Grüße' >note.txt
-  cat >sandmesh.yaml <<YAML
-backends:
-  - {name: files, command: "$node", args: ["$servers/server-filesystem/dist/index.js", "$home"]}
-  - {name: memory, command: "$node", args: ["$servers/server-memory/dist/index.js"], env: {MEMORY_FILE_PATH: "$home/memory.jsonl"}}
-YAML
-  expect "$("${sandmesh[@]}" discover --limit 3 read the contents of a text file)" 'function files_read_text_file('
-  expect "$("${sandmesh[@]}" run -e '
-    const { content } = await toolmesh.files_read_text_file({ path: "note.txt" });
-    await toolmesh.memory_create_entities({ entities: [{ name: "note", entityType: "file", observations: [content] }] });
-    (await toolmesh.memory_read_graph({})).entities[0].observations[0]')" '"Grüße"'
-  expect "$(cat memory.jsonl)" 'Grüße'
-  echo "ok: $("${sandmesh[@]}" version), $2"
+try() {
+  node "$repository/internal/tools/dist/check.mjs" --home "$(mktemp -d "$scratch/home.XXXXXX")" "$@"
 }
 
 cd "$repository/dist"
 if command -v sha256sum >/dev/null; then sha256sum -c SHA256SUMS; else shasum -a 256 -c SHA256SUMS; fi
+archive=$(echo sandmesh_*_"$(go env GOHOSTOS)_$(go env GOHOSTARCH)".tar.gz)
 mkdir "$scratch/unpacked"
-tar -xzf sandmesh_*_"$(go env GOHOSTOS)_$(go env GOHOSTARCH)".tar.gz --strip-components 1 -C "$scratch/unpacked"
-main_job "$scratch/unpacked/sandmesh" "from the archive"
+tar -xzf "$archive" --strip-components 1 -C "$scratch/unpacked"
+try --program "$scratch/unpacked/sandmesh" --version "$(cut -d _ -f 2 <<<"$archive")" \
+  --sbom "$scratch/unpacked/sbom.cdx.json"
+echo "ok: from the archive"
 
 git clone -q "file://$repository" "$scratch/clone"
-make -s -C "$scratch/clone" install PREFIX="$scratch/prefix"
-rm -rf "$scratch/clone"
-main_job "$scratch/prefix/bin/sandmesh" "installed from a git URL"
+cd "$scratch/clone"
+git checkout -q -B installed
+version=$(internal/tools/dist/version.sh) module=$(go list -m) commit=$(git rev-parse HEAD)
+
+# Git is told that the module's address is the clone, and may use no other. The flags only spare a second compilation.
+(cd "$scratch" && GOBIN=$scratch/gobin CGO_ENABLED=0 GONOPROXY=$module GONOSUMDB=$module GIT_ALLOW_PROTOCOL=file \
+  GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$scratch/clone.insteadOf" GIT_CONFIG_VALUE_0="https://$module" \
+  go install -trimpath "$module/cmd/sandmesh@$commit")
+try --program "$scratch/gobin/sandmesh" --version "$version" --fetches
+echo "ok: by go install from a git URL"
+
+make -s install PREFIX="$scratch/prefix" VERSION=
+cd "$scratch" && rm -rf clone
+try --program "$scratch/prefix/bin/sandmesh" --version "$version"
+echo "ok: by make install in a clone"

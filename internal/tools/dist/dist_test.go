@@ -16,8 +16,6 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
-
-	"github.com/sandmesh/sandmesh/internal/testing/testenv"
 )
 
 func must[T any](value T, err error) T {
@@ -64,43 +62,10 @@ func TestArchivesHoldNothingOfTheMachine(t *testing.T) {
 }
 
 func TestManualLeavesOutSecretsAndCode(t *testing.T) {
-	got := names(must(manual(tree("LICENSE", "README.md", "go.mod", "docs/a.md", "docs/embed.go",
-		"examples/wiki/a.md", "examples/.env", "examples/sandmesh.secrets.env", "examples/.cache/a"))))
-	if want := "LICENSE README.md docs/a.md examples/wiki/a.md"; got != want {
+	got := names(must(manual(tree("CHANGELOG.md", "LICENSE", "README.md", "SECURITY.md", "go.mod", "docs/a.md",
+		"docs/embed.go", "examples/wiki/a.md", "examples/.env", "examples/sandmesh.secrets.env", "examples/.cache/a"))))
+	if want := "CHANGELOG.md LICENSE README.md SECURITY.md docs/a.md examples/wiki/a.md"; got != want {
 		t.Errorf("got %s, want %s", got, want)
-	}
-}
-
-func TestLicencesAreThoseOfUsedFolders(t *testing.T) {
-	root := t.TempDir()
-	if err := os.CopyFS(root, tree("LICENSE.md", "NOTICE", "license.go", "a/COPYING", "a/b/b.go", "unused/LICENSE", "bare/NOTICE", "bare/license.go")); err != nil {
-		t.Fatal(err)
-	}
-	content := files{}
-	if err := (component{name: "m", root: root, used: []string{filepath.Join(root, "a", "b")}}).addLicences(content); err != nil {
-		t.Fatal(err)
-	}
-	if got, want := names(content), "third-party/m/LICENSE.md third-party/m/NOTICE third-party/m/a/COPYING"; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-	if err := (component{name: "bare", root: filepath.Join(root, "bare")}).addLicences(content); err == nil {
-		t.Error("a module without a licence was accepted")
-	}
-}
-
-func TestEveryLinkedModuleHasALicence(t *testing.T) {
-	t.Chdir(testenv.Root())
-	content := files{}
-	for _, c := range must(linked(target{"linux", "amd64"})) {
-		// A plain checkout lacks the engine, and some distributions move Go's licence.
-		if strings.Contains(c.name, "/") {
-			if err := c.addLicences(content); err != nil {
-				t.Error(err)
-			}
-		}
-	}
-	if got := names(content); !strings.Contains(got, "tetratelabs/wazero/LICENSE") || strings.Contains(got, "goleak") {
-		t.Errorf("want wazero's licence and none that only tests need, got %s", got)
 	}
 }
 

@@ -1,137 +1,132 @@
 package main
 
 import (
-	_ "embed"
-	"encoding/json"
+	"bytes"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-const licenceFolder = "third-party/"
+const (
+	licenceFolder = "third-party/"
+	// sourceNotices gathers the licences that a component has in the comments of its code.
+	sourceNotices = "NOTICES-IN-SOURCE"
+	indexHead     = `What Sandmesh holds of others' work. The folder of the same name has each one's licences and notices; where there is
+none, see the folder above. The source of a Go module is what go mod download NAME@VERSION gets.
 
-// engineNotice is needed because the npm package's licence names only its own makers.
-const engineNotice = `The engine is a build of QuickJS-NG, which is under the same MIT terms as in the LICENSE beside this file.
-Copyright (c) Fabrice Bellard, Charlie Gordon, Ben Noordhuis and Saúl Ibarra Corretgé.
-Its Unicode tables come from data that is copyright (c) Unicode, Inc., under the Unicode License v3.
-The source and its full notices are at https://github.com/quickjs-ng/quickjs.
 `
-
-// pdfiumNotice is needed because the module's licence covers only its Go code.
-const pdfiumNotice = `This module embeds a WebAssembly build of PDFium, which is copyright (c) The PDFium Authors, under the
-BSD 3-Clause License and the Apache License 2.0. PDFium includes Anti-Grain Geometry, FreeType, ICU, Little CMS,
-libjpeg-turbo, OpenJPEG and zlib, each under a permissive licence of its own.
-Portions of this software are copyright (c) The FreeType Project (https://freetype.org). All rights reserved.
-This software is based in part on the work of the Independent JPEG Group.
-The source and its full notices are at https://pdfium.googlesource.com/pdfium.
-`
-
-//go:embed unicode-notice.txt
-var unicodeNotice []byte
-
-var (
-	licenceName = regexp.MustCompile(`(?i)^((un)?licen[cs]e|copying)|[-_]licen[cs]e(\.txt|\.md)?$`)
-	noticeName  = regexp.MustCompile(`(?i)^(notice|patents|copyright)(\.txt|\.md)?$`)
 )
 
-// component is somebody else's work in the program.
-type component struct {
-	name, version, root string
-	// used are the folders, at or below root, whose code is linked. Each may have a licence of its own.
-	used []string
+var (
+	licenceName = regexp.MustCompile(`(?i)^((un)?licen[cs]e|copying)(\.txt|\.md)?$`)
+	noticeName  = regexp.MustCompile(`(?i)licen[cs]e|^(copying|copyright|notice|patents|authors|third.?party)`)
+	codeName    = regexp.MustCompile(`\.(go|s|sh|py|js|json|ya?ml)$`)
+	comment     = regexp.MustCompile(`(?m)(?:^[ \t]*//.*\n)+|^[ \t]*/\*(?s:.*?)\*/`)
+
+	// grants begin the licences that get copied into code.
+	grants = []string{"Permission is hereby granted", "Redistribution and use", "Permission to use, copy"}
+
+	// allowed are the licences under which code may be in the program, by words that only their text has.
+	allowed = map[string]*regexp.Regexp{
+		"Apache-2.0":   regexp.MustCompile(`Apache License,? Version 2\.0`),
+		"BSD-2-Clause": regexp.MustCompile(`Redistributions in binary form .{150,200} distribution\. THIS SOFTWARE`),
+		"BSD-3-Clause": regexp.MustCompile(`Redistributions in binary form .{150,400} endorse or promote`),
+		"ISC":          regexp.MustCompile(`Permission to use, copy, modify, and(/or)? distribute this software for any`),
+		"MIT":          regexp.MustCompile(`free of charge, to any person .{300,500} above copyright notice`),
+		"MIT-0":        regexp.MustCompile(`MIT No Attribution`),
+		"MPL-2.0":      regexp.MustCompile(`Mozilla Public License,? [Vv]ersion 2\.0`),
+		"Unlicense":    regexp.MustCompile(`free and unencumbered software released into the public domain`),
+	}
+)
+
+// addLicences adds each component's texts, and their index.
+func addLicences(content files, all []component) {
+	index := []byte(indexHead)
+	for _, c := range all {
+		index = fmt.Appendf(index, "%s: %s\n", strings.TrimSpace(c.id()+" "+c.version), c.licence)
+		for name, text := range c.texts {
+			content[licenceFolder+path.Join(c.id(), name)] = text
+		}
+	}
+	content[licenceFolder+"INDEX"] = index
 }
 
-func addLicences(content files, t target) error {
-	components, err := linked(t)
-	if err != nil {
-		return err
-	}
-	var list strings.Builder
-	for _, c := range components {
-		if err := c.addLicences(content); err != nil {
-			return err
-		}
-		fmt.Fprintln(&list, strings.TrimSpace(c.name+" "+c.version))
-	}
-	content[licenceFolder+"quickjs-wasi/NOTICE"] = []byte(engineNotice)
-	content[licenceFolder+"github.com/klippa-app/go-pdfium/NOTICE"] = []byte(pdfiumNotice)
-	content[licenceFolder+"unicode/LICENSE"] = unicodeNotice
-	content[licenceFolder+"INDEX"] = []byte(list.String())
-	return nil
-}
-
-// linked returns Go, the engine, and the modules that this target's build takes code from.
-func linked(t target) ([]component, error) {
-	settings, err := t.goTool("env", "GOROOT", "GOVERSION")
-	if err != nil {
-		return nil, err
-	}
-	goRoot, goVersion, _ := strings.Cut(strings.TrimSpace(settings), "\n")
-	listed, err := t.goTool("list", "-deps", "-json=Dir,Module", mainPackage)
-	if err != nil {
-		return nil, err
-	}
-	modules := map[string]component{}
-	for packages := json.NewDecoder(strings.NewReader(listed)); packages.More(); {
-		var p struct {
-			Dir    string
-			Module *struct {
-				Path, Version, Dir string
-				Main               bool
-			}
-		}
-		if err := packages.Decode(&p); err != nil {
-			return nil, err
-		}
-		if m := p.Module; m != nil && !m.Main {
-			modules[m.Path] = component{m.Path, m.Version, m.Dir, append(modules[m.Path].used, p.Dir)}
-		}
-	}
-	components := []component{{name: "go", version: goVersion, root: goRoot}, {name: "quickjs-wasi", root: filepath.Dir(engineFile)}}
-	for _, name := range slices.Sorted(maps.Keys(modules)) {
-		components = append(components, modules[name])
-	}
-	return components, nil
-}
-
-func (c component) addLicences(content files) error {
+// licences returns an SPDX expression, and the licences and notices in and above the linked files.
+func (s source) licences() (expression string, _ files, _ error) {
+	root := os.DirFS(s.root)
 	folders := map[string]bool{".": true}
-	for _, dir := range c.used {
-		below, err := filepath.Rel(c.root, dir)
-		if err != nil {
-			return err
-		}
-		for folder := filepath.ToSlash(below); !folders[folder]; folder = path.Dir(folder) {
+	for _, file := range s.linked {
+		for folder := path.Dir(file); !folders[folder]; folder = path.Dir(folder) {
 			folders[folder] = true
 		}
 	}
-	licensed := false
+	texts, ids, licensed := files{}, map[string]bool{}, false
 	for folder := range folders {
-		entries, err := os.ReadDir(filepath.Join(c.root, folder))
+		entries, err := fs.ReadDir(root, folder)
 		if err != nil {
-			return err
+			return "", nil, err
 		}
 		for _, entry := range entries {
-			name := entry.Name()
-			isLicence := licenceName.MatchString(name) && path.Ext(name) != ".go"
-			if entry.IsDir() || !isLicence && !noticeName.MatchString(name) {
+			if entry.IsDir() || !noticeName.MatchString(entry.Name()) || codeName.MatchString(entry.Name()) {
 				continue
 			}
-			text, err := os.ReadFile(filepath.Join(c.root, folder, name))
-			if err != nil {
-				return err
+			name := path.Join(folder, entry.Name())
+			if texts[name], err = fs.ReadFile(root, name); err != nil {
+				return "", nil, err
 			}
-			content[licenceFolder+path.Join(c.name, folder, name)] = text
-			licensed = licensed || isLicence && folder == "." && len(text) > 0
+			if !licenceName.MatchString(entry.Name()) {
+				continue
+			}
+			if !identify(texts[name], ids) {
+				return "", nil, fmt.Errorf("its %s is none of the licences that internal/tools/dist allows", name)
+			}
+			licensed = licensed || folder == "."
 		}
 	}
 	if !licensed {
-		return fmt.Errorf("%s has no licence file in %s, so it cannot be shipped", c.name, c.root)
+		return "", nil, fmt.Errorf("there is no licence file in %s", s.root)
 	}
-	return nil
+	notices, err := noticesIn(root, s.linked)
+	if len(notices) > 0 {
+		texts[sourceNotices] = notices
+	}
+	return strings.Join(slices.Sorted(maps.Keys(ids)), " AND "), texts, err
+}
+
+// identify adds the allowed licences that the text holds to ids, and reports whether there is one.
+func identify(text []byte, ids map[string]bool) (found bool) {
+	words := strings.Join(strings.Fields(strings.ReplaceAll(string(text), "//", " ")), " ")
+	for id, pattern := range allowed {
+		if pattern.MatchString(words) {
+			ids[id], found = true, true
+		}
+	}
+	return found
+}
+
+// noticesIn returns each comment of these files that holds a licence, once.
+func noticesIn(root fs.FS, names []string) (notices []byte, _ error) {
+	hasGrant := func(text []byte) bool {
+		return slices.ContainsFunc(grants, func(grant string) bool { return bytes.Contains(text, []byte(grant)) })
+	}
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		code, err := fs.ReadFile(root, name)
+		if err != nil {
+			return nil, err
+		}
+		if !hasGrant(code) {
+			continue
+		}
+		for _, text := range comment.FindAll(code, -1) {
+			if hasGrant(text) && !bytes.Contains(notices, text) {
+				notices = fmt.Appendf(notices, "From %s:\n\n%s\n\n", name, text)
+			}
+		}
+	}
+	return notices, nil
 }

@@ -1,4 +1,4 @@
-// Command dist builds the release archives. Run it through make dist, which fetches the engine first.
+// Command dist builds the release archives. Run it through make dist, which fetches the engine and the editor first.
 //
 // The same sources, version and Go release give the same bytes on any machine.
 package main
@@ -43,8 +43,11 @@ func release(targetList, version string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(engineFile); err != nil {
+	if err := checkFetched(); err != nil {
 		return fmt.Errorf("%w; run make dist in the repository's top folder", err)
+	}
+	if err := warnOfOldGo(); err != nil {
+		return err
 	}
 	scratch, err := os.MkdirTemp("", "sandmesh-dist-")
 	if err != nil {
@@ -80,7 +83,12 @@ func (b builder) archive(t target, content files) (name string, _ []byte, _ erro
 	if content[t.program()], err = os.ReadFile(program); err != nil {
 		return "", nil, err
 	}
-	if err := addLicences(content, t); err != nil {
+	all, err := components(t)
+	if err != nil {
+		return "", nil, err
+	}
+	addLicences(content, all)
+	if content[sbomFile], err = sbom(b.version, t, content[t.program()], all); err != nil {
 		return "", nil, err
 	}
 	folder := fmt.Sprintf("sandmesh_%s_%s_%s", b.version, t.os, t.arch)
