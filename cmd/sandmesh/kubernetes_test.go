@@ -104,7 +104,8 @@ func TestGatewayResourcesFitTheirCRDs(t *testing.T) {
 
 func TestTheGatewayLeadsToSandmesh(t *testing.T) {
 	t.Setenv("SANDMESH_STORE", "postgres://sandmesh@db.example.com/sandmesh")
-	cfg, err := config.Load(app.Kinds(), trust.Files{}, filepath.Join(testenv.Root(), "deploy/kubernetes/sandmesh.yaml"))
+	path := filepath.Join(testenv.Root(), "deploy", "kubernetes", "sandmesh.yaml")
+	cfg, err := config.Load(app.Kinds(), trust.Files{}, path)
 	if err != nil {
 		t.Fatal(err)
 	}

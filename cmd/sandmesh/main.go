@@ -43,11 +43,15 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	flags := root.PersistentFlags()
-	flags.StringVar(&global.config, "config", "", "configuration `FILE` (default: $SANDMESH_CONFIG, else ./sandmesh.yaml if present)")
-	flags.StringVar(&global.dataDir, "data-dir", "", "`DIR` for Sandmesh's own files (default: $SANDMESH_DATA_DIR, else sandmesh in the user's state folder)")
-	flags.StringVar(&global.logLevel, "log-level", "", "debug, info, warn or error (default: info for serve, else error)")
+	flags.StringVar(&global.config, "config", "",
+		"configuration `FILE` (default: $SANDMESH_CONFIG, else ./sandmesh.yaml if present)")
+	flags.StringVar(&global.dataDir, "data-dir", "",
+		"`DIR` for Sandmesh's own files (default: $SANDMESH_DATA_DIR, else sandmesh in the user's state folder)")
+	flags.StringVar(&global.logLevel, "log-level", "",
+		"debug, info, warn or error (default: info for serve, else error)")
 	root.AddCommand(
-		serveCommand(&global), runCommand(&global), discoverCommand(&global), checkCommand(&global), importCommand(&global),
+		serveCommand(&global), runCommand(&global), discoverCommand(&global), checkCommand(&global),
+		importCommand(&global),
 		typesCommand(&global), keysCommand(), credentialsCommand(&global), loginCommand(&global), modelCommand(&global),
 		approveCommand(&global), reviewCommand(&global), auditCommand(&global), replayCommand(&global), healthCommand(),
 		&cobra.Command{

@@ -32,7 +32,8 @@ func manual(repository fs.FS) (files, error) {
 			if entry.IsDir() && (hidden || entry.Name() == "node_modules") {
 				return fs.SkipDir
 			}
-			if extension := path.Ext(name); entry.Type().IsRegular() && !hidden && extension != ".go" && extension != ".env" {
+			extension := path.Ext(name)
+			if entry.Type().IsRegular() && !hidden && extension != ".go" && extension != ".env" {
 				content[name], err = fs.ReadFile(repository, name)
 			}
 			return err
@@ -56,7 +57,9 @@ func tarGz(folder string, content files) ([]byte, error) {
 	compressed := gzip.NewWriter(&out)
 	archive := tar.NewWriter(compressed)
 	for _, name := range slices.Sorted(maps.Keys(content)) {
-		header := &tar.Header{Name: folder + "/" + name, Mode: int64(modeOf(name)), Size: int64(len(content[name])), ModTime: packed}
+		header := &tar.Header{
+			Name: folder + "/" + name, Mode: int64(modeOf(name)), Size: int64(len(content[name])), ModTime: packed,
+		}
 		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}

@@ -92,7 +92,8 @@ func (b builder) build(t target) (string, error) {
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	_, err := t.goTool("build", "-trimpath", "-buildvcs=false", "-ldflags", "-s -w -buildid= -X main.release="+b.version, "-o", path, mainPackage)
+	linker := "-s -w -buildid= -X main.release=" + b.version
+	_, err := t.goTool("build", "-trimpath", "-buildvcs=false", "-ldflags", linker, "-o", path, mainPackage)
 	return path, err
 }
 
@@ -102,7 +103,9 @@ func (b builder) addCompletions(content files) error {
 	if err != nil {
 		return err
 	}
-	for shell, name := range map[string]string{"bash": "sandmesh.bash", "zsh": "_sandmesh", "fish": "sandmesh.fish", "powershell": "sandmesh.ps1"} {
+	for shell, name := range map[string]string{
+		"bash": "sandmesh.bash", "zsh": "_sandmesh", "fish": "sandmesh.fish", "powershell": "sandmesh.ps1",
+	} {
 		script, err := outputOf(exec.Command(program, "completion", shell))
 		if err != nil {
 			return err

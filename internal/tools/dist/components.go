@@ -107,7 +107,8 @@ func goSources(t target) ([]source, error) {
 		}
 		sources[p.Module.Path] = source{"golang", p.Module.Path, p.Module.Version, p.Module.Dir, linked}
 	}
-	return slices.SortedFunc(maps.Values(sources), func(a, b source) int { return strings.Compare(a.name, b.name) }), nil
+	byName := func(a, b source) int { return strings.Compare(a.name, b.name) }
+	return slices.SortedFunc(maps.Values(sources), byName), nil
 }
 
 // npmSources returns the engine, and the packages in the console's editor.

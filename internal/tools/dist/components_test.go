@@ -104,7 +104,8 @@ func TestEveryComponentHasALicence(t *testing.T) {
 		all, content := shipped(t, platform), files{}
 		addLicences(content, all)
 		for _, c := range all {
-			if c.licence == "" || len(c.texts) == 0 && !bytes.Contains(bytes.ToLower(textsOf(all, c.within)), []byte(c.name)) {
+			covered := len(c.texts) > 0 || bytes.Contains(bytes.ToLower(textsOf(all, c.within)), []byte(c.name))
+			if c.licence == "" || !covered {
 				t.Errorf("%v: %s has no licence, or no text that covers it", platform, c.id())
 			}
 		}

@@ -76,14 +76,18 @@ func TestPublishReplacesTheEarlierRelease(t *testing.T) {
 			t.Fatal(err)
 		}
 		sums := string(must(os.ReadFile(filepath.Join(dir, "SHA256SUMS"))))
-		if entries := must(os.ReadDir(dir)); len(entries) != 2 || sums != fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte("x")), name) {
+		entries := must(os.ReadDir(dir))
+		if len(entries) != 2 || sums != fmt.Sprintf("%x  %s\n", sha256.Sum256([]byte("x")), name) {
 			t.Errorf("the folder holds %v, and the sums are %s", entries, sums)
 		}
 	}
 }
 
 func TestBadRequestsAreRefused(t *testing.T) {
-	for want, err := range map[string]error{`no target "linux"`: release("linux", "v1"), `version is "v1 -X"`: release(allTargets, "v1 -X")} {
+	for want, err := range map[string]error{
+		`no target "linux"`:  release("linux", "v1"),
+		`version is "v1 -X"`: release(allTargets, "v1 -X"),
+	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}

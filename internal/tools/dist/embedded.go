@@ -108,7 +108,8 @@ func partsOf(name, root string) (parts []component, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	if sum := fmt.Sprintf("%x", sha256.Sum256(file)); sum != inside.proof && !bytes.Contains(file, []byte(inside.proof)) {
+	sum := fmt.Sprintf("%x", sha256.Sum256(file))
+	if sum != inside.proof && !bytes.Contains(file, []byte(inside.proof)) {
 		return nil, fmt.Errorf("its %s has changed, and has the SHA-256 %s; "+
 			"find out what it holds now, and update internal/tools/dist/embedded.go", inside.file, sum)
 	}

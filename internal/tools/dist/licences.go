@@ -16,8 +16,9 @@ const (
 	licenceFolder = "third-party/"
 	// sourceNotices gathers the licences that a component has in the comments of its code.
 	sourceNotices = "NOTICES-IN-SOURCE"
-	indexHead     = `What Sandmesh holds of others' work. The folder of the same name has each one's licences and notices; where there is
-none, see the folder above. The source of a Go module is what go mod download NAME@VERSION gets.
+	indexHead     = `What Sandmesh holds of others' work.
+The folder of the same name has each one's licences and notices; where there is none, see the folder above.
+The source of a Go module is what go mod download NAME@VERSION gets.
 
 `
 )
@@ -36,7 +37,7 @@ var (
 		"Apache-2.0":   regexp.MustCompile(`Apache License,? Version 2\.0`),
 		"BSD-2-Clause": regexp.MustCompile(`Redistributions in binary form .{150,200} distribution\. THIS SOFTWARE`),
 		"BSD-3-Clause": regexp.MustCompile(`Redistributions in binary form .{150,400} endorse or promote`),
-		"ISC":          regexp.MustCompile(`Permission to use, copy, modify, and(/or)? distribute this software for any`),
+		"ISC":          regexp.MustCompile(`Permission to use, copy, modify, and(/or)? distribute this software for`),
 		"MIT":          regexp.MustCompile(`free of charge, to any person .{300,500} above copyright notice`),
 		"MIT-0":        regexp.MustCompile(`MIT No Attribution`),
 		"MPL-2.0":      regexp.MustCompile(`Mozilla Public License,? [Vv]ersion 2\.0`),
