@@ -27,6 +27,8 @@ const (
 
 // textIndex is one in-memory Bleve segment, whose document numbers are tool numbers. A segment is
 // what Bleve's scorch index is made of. Used alone it is immutable, and has no goroutine to stop.
+// Bleve's searcher is not used: its BM25 ranks worse than the textbook's, and scoring the postings here lets filters
+// apply before anything is counted.
 type textIndex struct {
 	segment   segment.Segment
 	common    map[string][]hit // the longest posting lists, unpacked: unpacking would be half of a query's time

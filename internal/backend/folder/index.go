@@ -30,7 +30,8 @@ const (
 )
 
 // searchIndex is an inverted index of folded words. Stems and compounds are resolved at query time over its
-// vocabulary, which a stock analyser cannot do without a dictionary.
+// vocabulary, which a stock analyser cannot do without a dictionary. It takes in one changed file at a time, where
+// package index would be built again.
 type searchIndex struct {
 	// of is the scan that the index is up to date with, but for the files in queue and in toExtract.
 	of               *scan

@@ -31,6 +31,7 @@ var (
 )
 
 // authorize checks a client's request, and asks the person. Consent is never remembered, so none can be ridden on.
+// The library's endpoint would demand a scope, and cannot show a page.
 func (s *server) authorize(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	c, err := s.authorizingClient(r.Context(), query)

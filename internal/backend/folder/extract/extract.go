@@ -112,7 +112,8 @@ func (x *Extractor) PreparePDF(ctx context.Context) {
 	}
 }
 
-// PDF gives each page under a heading with its number.
+// PDF gives each page under a heading with its number. Each file gets a new process, since PDFium never gives memory
+// back, and one file's leftovers must not reach the next.
 func (x *Extractor) PDF(ctx context.Context, data []byte) (Document, error) {
 	// The standard's signature may follow other bytes.
 	if !bytes.Contains(data[:min(len(data), 1024+len("%PDF"))], []byte("%PDF")) {
