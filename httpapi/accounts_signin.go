@@ -2,11 +2,14 @@ package httpapi
 
 import (
 	"crypto/sha256"
+	_ "embed"
 	"encoding/hex"
+	"html/template"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"github.com/sandmesh/sandmesh/httpapi/console"
 	"github.com/sandmesh/sandmesh/internal/access"
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/secret/accounts"
@@ -107,8 +110,26 @@ func redirectPrivately(w http.ResponseWriter, r *http.Request, to string) {
 	http.Redirect(w, r, to, http.StatusFound)
 }
 
+//go:embed accounts_failure.html
+var failureHTML string
+
+var failurePage = template.Must(template.New("").Parse(failureHTML))
+
+// writeSignInFailure gives a browser a way back to the console. The cause stays out of the console's address, where
+// anybody could write one.
 func (a *api) writeSignInFailure(w http.ResponseWriter, r *http.Request, failure *backend.Error) {
 	status, text := a.explainAccount(r, failure)
 	keepPrivate(w)
-	http.Error(w, "The account was not connected: "+text, status)
+	switch {
+	case !strings.Contains(r.Header.Get("Accept"), "text/html"):
+		http.Error(w, "The account was not connected: "+text, status)
+	case r.URL.Query().Get("error") == "access_denied":
+		redirectPrivately(w, r, a.accountsPage(r, "cancelled"))
+	default:
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.Header().Set("Content-Security-Policy", console.Policy(""))
+		w.WriteHeader(status)
+		page := map[string]string{"Root": a.addressFor(r), "Cause": text, "Back": a.accountsPage(r, "failed")}
+		_ = failurePage.Execute(w, page) // It fails only if the browser has left.
+	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
+	"github.com/sandmesh/sandmesh/internal/secret/detect"
 )
 
 // grant is what a request carries to prove who sends it.
@@ -143,6 +144,10 @@ func (s *service) prepareAuth(op *api.Operation) error {
 
 func (r *credentialReader) key(scheme *api.Key) (*grant, error) {
 	value := r.needed(scheme.Credential)
+	// People copy a token together with the word before it.
+	if word := detect.AuthScheme.FindString(value); strings.EqualFold(word, scheme.Prefix) {
+		value = value[len(word):]
+	}
 	r.secrets.AddCredentials(value)
 	if !httpguts.ValidHeaderFieldValue(value) {
 		return nil, fmt.Errorf("the credential %s holds a line break or control character; put it on one line", scheme.Credential)

@@ -127,6 +127,15 @@ func (s *Service) Load(name string) error {
 	return nil
 }
 
+// Address returns where an API's description sends its calls, or "".
+func (s *Service) Address(name string) string {
+	if u := s.find(name); u != nil {
+		n, _ := u.needs()
+		return n.address
+	}
+	return ""
+}
+
 // find returns nil for a backend that takes no account.
 func (s *Service) find(name string) *upstream {
 	s.mu.Lock()

@@ -170,7 +170,7 @@ func (u *upstream) credentialIn(rows []store.Secret, user string) (credential, *
 	}
 	switch {
 	case c.grant == nil && c.values == nil:
-		return credential{}, authRequired("no account is connected")
+		return credential{}, authRequired(noAccount)
 	case c.grant != nil && !c.grant.Usable():
 		return credential{}, authRequired(signInEnded)
 	}
@@ -178,4 +178,7 @@ func (u *upstream) credentialIn(rows []store.Secret, user string) (credential, *
 	return c, nil
 }
 
-const signInEnded = "the sign-in has expired or was revoked"
+const (
+	noAccount   = "no account is connected"
+	signInEnded = "the sign-in has expired or was revoked"
+)

@@ -24,6 +24,11 @@ type Status struct {
 	// Fields name the values that [Service.Set] takes.
 	Fields  []string  `json:"fields,omitempty"`
 	Updated time.Time `json:"updated_at,omitzero"`
+	// Header is set where nothing is stored, and each request must bring the secret in it.
+	Header string `json:"header,omitempty"`
+	// Problem says why what is stored does not work. Refused is set if that is the backend's own word.
+	Problem string    `json:"problem,omitempty"`
+	Refused time.Time `json:"refused_at,omitzero"`
 }
 
 func takesNoAccount(name string) *backend.Error {
@@ -37,6 +42,9 @@ func (s *Service) Status(ctx context.Context, ref Ref) (Status, *backend.Error) 
 		!u.spec.Account.PerUser && !u.wantsSignIn() && !u.listing.signedIn() && !u.spec.Account.OAuth.Wanted {
 		return Status{}, takesNoAccount(ref.Backend)
 	}
+	if account := &u.spec.Account; account.PerUser && !account.Stored {
+		return Status{Backend: ref.Backend, Kind: KindSecret, Header: account.RequestHeaders[0]}, nil
+	}
 	c, failure := u.stored(ctx, ref.User)
 	if failure != nil && failure.Code != backend.CodeAuthRequired {
 		return Status{}, failure
@@ -45,6 +53,12 @@ func (s *Service) Status(ctx context.Context, ref Ref) (Status, *backend.Error) 
 		u.learnKind(ctx)
 	}
 	status := Status{Backend: ref.Backend, Kind: u.kind(), Connected: failure == nil, Updated: c.record.Since.UTC()}
+	if failure != nil && failure.Message != noAccount {
+		status.Problem = failure.Message
+	} else if refused := c.record.Refused; !refused.IsZero() {
+		status.Connected, status.Refused = false, refused.UTC()
+		status.Problem = "the backend refused this credential"
+	}
 	if c.grant != nil && c.values == nil {
 		status.Kind = KindOAuth
 	}
@@ -82,6 +96,11 @@ func (s *Service) Set(ctx context.Context, ref Ref, given Input) *backend.Error 
 	values, err := given.resolve(n.fields)
 	if err != nil {
 		return backend.Errorf(backend.CodeInvalidInput, "%v", err)
+	}
+	for _, field := range n.fields {
+		if value := unwrap(field, values[field.Name]); value != "" {
+			values[field.Name] = value
+		}
 	}
 	given = Input{Values: values}
 	if len(n.fields) == 1 {

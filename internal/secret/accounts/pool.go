@@ -2,6 +2,7 @@ package accounts
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -101,7 +102,12 @@ func (p *pool) hold(c credential, lease *ledger.Lease, prepaid bool) (_ *link, l
 	l.size, l.uncharge, p.links = size, uncharge, append(p.links, l)
 	l.hold()
 	started := p.upstream.work.Go(func() {
-		l.run(replaced, func(backend.Listing) {})
+		l.run(replaced, func(listed backend.Listing) {
+			// Some servers answer a wrong key with 403, which from a call could also be about its arguments.
+			if p.upstream.spec.URL != "" && errors.Is(listed.Err, backend.ErrTurnedAway) {
+				p.upstream.noteRefused(l.life, c, true)
+			}
+		})
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.drop(l)

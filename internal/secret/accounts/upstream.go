@@ -106,6 +106,9 @@ func (u *upstream) callAsUser(ctx context.Context, call backend.Call) (backend.R
 		return backend.Result{}, failure
 	}
 	l, result, failure := u.pool.call(ctx, c, call)
+	if failure == nil {
+		u.noteRefused(ctx, c, false)
+	}
 	if failure == nil || l == nil {
 		return result, failure
 	}
@@ -124,6 +127,7 @@ func (u *upstream) callAsUser(ctx context.Context, call backend.Call) (backend.R
 		l.retire() // An MCP link would go on knocking.
 	}
 	if lead != "" {
+		u.noteRefused(ctx, c, true)
 		failure = u.withAdvice(ctx, call.Caller, failure, lead)
 	}
 	return result, failure

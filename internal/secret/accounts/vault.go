@@ -39,6 +39,8 @@ type record struct {
 	Grant *signin.Grant
 	// Target is the hash of what Grant may be sent to.
 	Target string
+	// Refused is when the backend began to refuse the account, or zero.
+	Refused time.Time `json:",omitzero"`
 }
 
 func sealContext(key store.SecretKey) []string {
