@@ -25,6 +25,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/concurrent"
 	"github.com/sandmesh/sandmesh/internal/gateway"
 	"github.com/sandmesh/sandmesh/internal/secret/accounts"
+	"github.com/sandmesh/sandmesh/internal/web"
 )
 
 // Options are what the routes stand on.
@@ -38,6 +39,8 @@ type Options struct {
 	Definitions  *definitions.Service
 	Auth         *auth.Authenticator
 	Broker       *broker.Broker
+	// Configuration says what of the files is not in force.
+	Configuration func() Configuration
 	// BaseURL is public_url, or else the address that is listened on.
 	BaseURL string
 	Version string
@@ -65,6 +68,7 @@ type api struct {
 	// queries has each user's slots for requests that are answered from the store, and unpaid for those that wait
 	// for memory.
 	queries, unpaid concurrent.PerKey[string]
+	prober          web.Prober
 }
 
 // guard is who may use a route.

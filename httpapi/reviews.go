@@ -13,6 +13,7 @@ import (
 
 func (a *api) reviewRoutes() []route {
 	return []route{
+		{http.MethodGet, "/configuration", admins, a.limitQueries(a.configuration)},
 		{http.MethodGet, "/reviews", admins, a.limitQueries(a.reviews)},
 		{http.MethodPost, "/reviews", admins, a.limitQueries(a.byPerson(a.acceptReview))},
 	}

@@ -6,7 +6,6 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/sandmesh/sandmesh/index"
-	"github.com/sandmesh/sandmesh/internal/catalog"
 	"github.com/sandmesh/sandmesh/internal/gateway/run"
 )
 
@@ -45,10 +44,6 @@ func respondWithAnswer(w http.ResponseWriter, answer run.Answer, err error) {
 func (a *api) describe(w http.ResponseWriter, r *http.Request) {
 	description, err := a.Gateway.Describe(r.Context(), callerOf(r), chi.URLParam(r, "name"))
 	respond(w, description, err)
-}
-
-func (a *api) backends(w http.ResponseWriter, r *http.Request) {
-	writeJSON(w, http.StatusOK, map[string][]catalog.Status{"backends": append([]catalog.Status{}, a.Gateway.Backends(callerOf(r))...)})
 }
 
 type state struct {

@@ -176,6 +176,8 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 		"GET /connect/{backend}":          {path: "/connect/crm", open: true, status: 302, byRole: map[string]int{"": 404, "approver": 404, "auditor": 404, "admin": 404}},
 		"GET /connect/{backend}/callback": {path: "/connect/crm/callback?state=a&code=b", open: true, status: 404},
 
+		"GET /configuration": {status: 403, byRole: map[string]int{"admin": 200}},
+
 		"GET /reviews":  {status: 403, byRole: map[string]int{"admin": 200}},
 		"POST /reviews": {body: `{"backend": "crm", "id": "old"}`, status: 403, byRole: map[string]int{"admin": 409}},
 

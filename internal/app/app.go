@@ -7,6 +7,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sandmesh/sandmesh/internal/access"
 	"github.com/sandmesh/sandmesh/internal/audit"
@@ -31,6 +32,8 @@ type App struct {
 
 	home    *Home
 	inForce settings
+	// reloaded is nil before the first reload.
+	reloaded atomic.Pointer[reloadOutcome]
 	// identity is made at its first use, so that a command does not call the identity provider.
 	identity func() identity
 	// first is the configuration at the start. What only a restart can change is read there.

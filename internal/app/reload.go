@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -68,13 +69,17 @@ func (a *App) reload() {
 	}
 	if err != nil {
 		a.home.log.Error("the configuration is invalid; keeping the old one", zap.Error(err))
+		a.reloaded.Store(&reloadOutcome{rejected: err, at: time.Now(), needsRestart: a.lastReload().needsRestart})
 		return
 	}
-	keepUntilRestart(a.home.log, "store", &cfg.Store, old.Store)
-	keepUntilRestart(a.home.log, "tls", &cfg.TLS, old.TLS)
-	keepUntilRestart(a.home.log, "audit", &cfg.Audit, old.Audit)
-	keepUntilRestart(a.home.log, "public_url", &cfg.PublicURL, old.PublicURL)
+	needsRestart := slices.Concat(
+		keepUntilRestart(a.home.log, "store", &cfg.Store, old.Store),
+		keepUntilRestart(a.home.log, "tls", &cfg.TLS, old.TLS),
+		keepUntilRestart(a.home.log, "audit", &cfg.Audit, old.Audit),
+		keepUntilRestart(a.home.log, "public_url", &cfg.PublicURL, old.PublicURL),
+	)
 	a.apply(cfg)
+	a.reloaded.Store(&reloadOutcome{needsRestart: needsRestart})
 	a.logWarnings()
 	a.home.log.Info("configuration reloaded", zap.String("file", cfg.Path),
 		zap.Int("backends", len(cfg.Backends)))
@@ -95,11 +100,14 @@ func checkStaysClosed(old, next *config.Config) error {
 	return nil
 }
 
-func keepUntilRestart[T comparable](log *zap.Logger, key string, setting *T, inUse T) {
-	if *setting != inUse {
-		*setting = inUse
-		log.Warn("this change needs a restart", zap.String("key", key))
+// keepUntilRestart returns the key if its setting has changed.
+func keepUntilRestart[T comparable](log *zap.Logger, key string, setting *T, inUse T) []string {
+	if *setting == inUse {
+		return nil
 	}
+	*setting = inUse
+	log.Warn("this change needs a restart", zap.String("key", key))
+	return []string{key}
 }
 
 func (a *App) logWarnings() {

@@ -97,7 +97,7 @@ func (a *App) serve(ctx context.Context, opts ServeOptions, hangups <-chan os.Si
 	mcp := mcpserver.New(a.Gateway, a.home.version)
 	web := &http.Server{
 		Handler: httpapi.New(httpapi.Options{
-			Gateway: a.Gateway, Settings: a.routeSettings,
+			Gateway: a.Gateway, Settings: a.routeSettings, Configuration: a.configuration,
 			MCP: mcp.Handler(), Metrics: a.metrics.Handler(), Audit: a.Audit, Accounts: a.accounts,
 			Auth: a.identity().auth, Broker: a.identity().broker, Definitions: a.definitions,
 			BaseURL: a.baseURL(), Version: a.home.version, Log: a.home.log, CacheDir: a.home.cacheDir(),

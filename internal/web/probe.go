@@ -1,0 +1,67 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+)
+
+const (
+	probeTimeout = 3 * time.Second
+	// probeLife is how long an outcome stands, however many ask.
+	probeLife = 4 * time.Second
+)
+
+// Prober finds out whether servers take connections. It sends them nothing. The zero value is ready for use.
+type Prober struct {
+	// recent holds a func() error for each probeTarget.
+	recent sync.Map
+}
+
+type probeTarget struct {
+	hostPort   string
+	publicOnly bool
+}
+
+// Probe says why address takes no connection, without naming it. It returns nil also where it cannot tell: behind a
+// proxy, and for a private address if publicOnly is set.
+func (p *Prober) Probe(address *url.URL, publicOnly bool) error {
+	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: address}); proxy != nil {
+		return nil
+	}
+	target := probeTarget{HostPort(address), publicOnly}
+	outcome, _ := p.recent.LoadOrStore(target, sync.OnceValue(func() error {
+		defer time.AfterFunc(probeLife, func() { p.recent.Delete(target) })
+		return target.dial()
+	}))
+	return outcome.(func() error)()
+}
+
+func (t probeTarget) dial() error {
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	dial := new(net.Dialer).DialContext
+	if t.publicOnly {
+		dial = PublicOnly().DialContext
+	}
+	conn, err := dial(ctx, "tcp", t.hostPort)
+	if err == nil {
+		_ = conn.Close()
+		return nil
+	}
+	if errors.Is(err, ErrPrivate) {
+		return nil
+	}
+	if _, isLookup := errors.AsType[*net.DNSError](err); isLookup {
+		return errors.New("the server's name cannot be resolved")
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		err = failed.Err
+	}
+	return fmt.Errorf("the server takes no connection: %w", err)
+}
