@@ -46,26 +46,41 @@ for (const { name, label, type, required, options = [] } of contact.fields) {
 form.setAttribute("tooldescription", "Fill in the contact form. The visitor reads it and sends it.");
 form.setAttribute("toolname", "prefill_contact_form");
 
-let submitted = false;
+const outcome = find("#contact [role=status]");
+const content = () => JSON.stringify([...new FormData(form)]);
+/** @type {string | undefined} What was sent, until another message is begun. */
+let sent;
+const beginMessage = () => {
+  sent = undefined;
+  outcome.textContent = "";
+};
+form.addEventListener("input", beginMessage);
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  submitted = true;
+  sent = content();
   const thanks = "Thank you. This is an example, so nothing was sent.";
-  find("#contact [role=status]").textContent = thanks;
+  outcome.textContent = thanks;
   if (Reflect.get(event, "agentInvoked")) Reflect.get(event, "respondWith").call(event, Promise.resolve(thanks));
 });
 
-/** @type {{registerTool(tool: object): unknown} | undefined} */
+/** @type {EventTarget & {registerTool(tool: object): unknown} | undefined} */
 const tools = Reflect.get(document, "modelContext");
+// An agent may fill in the same text again, which causes no input event. Browsers differ in where they tell of it.
+for (const target of [window, tools]) {
+  target?.addEventListener("toolactivated", (event) => {
+    if (Reflect.get(event, "toolName") === form.getAttribute("toolname")) beginMessage();
+  });
+}
 const noArguments = { type: "object", properties: {}, additionalProperties: false };
 tools?.registerTool({
   name: "get_contact_form_fields",
-  description: "List the contact form's fields with their current values, and say whether the form has been sent.",
+  description: "List the contact form's fields with their current values, and say whether these have been sent.",
   inputSchema: noArguments,
   annotations: { readOnlyHint: true },
   execute() {
     const values = new FormData(form);
-    return { fields: contact.fields.map((field) => ({ ...field, value: values.get(field.name) })), submitted };
+    const fields = contact.fields.map((field) => ({ ...field, value: values.get(field.name) }));
+    return { fields, submitted: sent === content() };
   },
 });
 tools?.registerTool({

@@ -27,6 +27,16 @@ test("the site has six tools, which agree with its page", async (t) => {
   await screenshot(page, "agency");
   await page.getByRole("button", { name: "Send" }).click();
   assert.match(await prefill, /Thank you/);
+  const isSubmitted = async () => (await call("get_contact_form_fields")).submitted;
+  assert.equal(await isSubmitted(), true);
+  for (const message of ["Another", "Another"]) {
+    const next = callPageTool(page, "prefill_contact_form", { name: "Visitor", email: "visitor@example.com", message });
+    await page.getByText("Thank you").waitFor({ state: "detached" });
+    assert.equal(await isSubmitted(), false, "a second message has not been sent");
+    await page.getByRole("button", { name: "Send" }).click();
+    await next;
+    assert.equal(await isSubmitted(), true);
+  }
 
   await call("open_contact_dialog");
   assert.ok(await page.getByRole("dialog").isVisible());
