@@ -95,6 +95,14 @@ interface HeldDefinitions {
   changes: { tool: string; summary: string; diff?: string }[];
 }
 
+interface Configuration {
+  rejected?: string;
+  rejected_at?: string;
+  needs_restart: string[];
+  held: { path: string; backend?: string }[];
+  review_command: string;
+}
+
 interface Backend {
   name: string;
   transport: string;
@@ -157,7 +165,9 @@ interface Approval {
   can_withdraw: boolean;
   status: string;
   pinned?: string[];
+  rule?: string;
   why?: string;
+  scope?: string;
   user_name?: string;
   user_email?: string;
   decided_by?: string;
@@ -186,5 +196,10 @@ interface Account {
   kind: "secret" | "oauth";
   connected: boolean;
   fields?: string[];
+  /** Set where nothing is stored, and each request brings the secret. */
+  header?: string;
+  /** Why what is stored does not work. */
+  problem?: string;
+  refused_at?: string;
   updated_at?: string;
 }

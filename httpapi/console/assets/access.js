@@ -2,7 +2,7 @@
 import { request } from "./api.js";
 import { fill, h, visible } from "./dom.js";
 import { time } from "./format.js";
-import { act, button, empty, field, heading, link, loaded, notice, table } from "./ui.js";
+import { act, button, confirmed, empty, field, heading, link, loaded, notice, table } from "./ui.js";
 
 /** @param {Visit} visit */
 export function accessView({ me, query, signal }) {
@@ -16,23 +16,6 @@ export function accessView({ me, query, signal }) {
     clientList(me.user, signal),
     me.admin && userList(me, signal),
   ];
-}
-
-/**
- * A button that asks once more.
- * @param {string} label
- * @param {string} confirmation
- * @param {() => unknown} action
- */
-function confirmed(label, confirmation, action) {
-  const slot = h("span", { class: "actions" });
-  const focus = () => slot.querySelector("button")?.focus();
-  const ask = () => {
-    fill(slot, button("Cancel", () => (offer(), focus()), "small"), button(confirmation, action, "small danger"));
-    focus();
-  };
-  const offer = () => fill(slot, button(label, ask, "small danger"));
-  return offer();
 }
 
 /**

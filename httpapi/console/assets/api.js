@@ -10,10 +10,12 @@ export class Refusal extends Error {
   /**
    * @param {number} status
    * @param {string} message
+   * @param {string} [code]
    */
-  constructor(status, message) {
+  constructor(status, message, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -26,6 +28,7 @@ export class NoAnswer extends Error {}
  * @property {Record<string, string>} [headers]
  * @property {AbortSignal} [signal]
  * @property {number} [seconds] How long to wait for the whole answer: 10 for GET, else 30. It may be Infinity.
+ * @property {boolean} [raw] Gives the answer's JSON as text.
  * @property {string} [token] A token that is only being tried.
  */
 
@@ -40,15 +43,18 @@ export async function request(method, path, options = {}) {
   const trying = options.token !== undefined;
   let response = await exchange(method, path, { token: held, ...options });
   if (response.status === 401 && !trying) {
-    if (await renew(held)) response = await exchange(method, path, { ...options, token: tokens.get()?.access });
+    // The request was turned away, so this failure leaves no doubt about its outcome.
+    const renewed = await renew(held).catch(({ message }) => Promise.reject(new Refusal(503, message, "not_renewed")));
+    if (renewed) response = await exchange(method, path, { ...options, token: tokens.get()?.access });
     if (response.status === 401) news.dispatchEvent(new Event("signedout"));
   }
   const { ok, status, isJSON, text } = response;
+  if (ok && isJSON && options.raw) return text;
   const answer = text && isJSON ? parse(text) : undefined;
   if (ok && (isJSON || !text)) return answer;
   if (ok) throw new NoAnswer("Something other than Sandmesh answered. Load this page again.");
   if (status >= 502 && !answer?.detail) throw new NoAnswer(`The server cannot be reached: a proxy answered ${status}.`);
-  throw new Refusal(status, answer?.detail ?? `The server answered with status ${status}.`);
+  throw new Refusal(status, answer?.detail ?? `The server answered with status ${status}.`, answer?.code);
 }
 
 /**

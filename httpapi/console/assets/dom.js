@@ -1,4 +1,5 @@
 // The only way in which the console makes elements. Strings become text nodes, never markup.
+import { unseenIn } from "./unseen.js";
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
@@ -29,33 +30,42 @@ export function fill(parent, ...children) {
   return parent;
 }
 
-const unseen = /(?![ \t\n]|\r\n)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
 /** Beyond this many in one text, a character is spelled out without an element of its own. */
 const maxMarks = 200;
 
 /** @param {string} character */
-const codePoint = (character) => `⟨U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}⟩`;
+export const codePoint = (character) => `⟨U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}⟩`;
 
 /**
  * Spells out the characters that show nothing or reorder their neighbours.
  * @param {string} text
  */
-export const spelled = (text) => text.replace(unseen, codePoint);
+export const spelled = (text) => [...pieces(text, 0)].join("");
 
 /**
  * Shows text that others wrote, with such characters marked.
  * @param {string} text
  */
-export function visible(text) {
-  const shown = new DocumentFragment();
+export const visible = (text) => fill(new DocumentFragment(), [...pieces(text, maxMarks)]);
+
+/**
+ * @param {string} text
+ * @param {number} marks How many characters may get an element.
+ */
+function* pieces(text, marks) {
+  let plain = "";
   let end = 0;
-  for (const match of text.matchAll(unseen)) {
-    if (shown.childElementCount === maxMarks) break;
-    shown.append(text.slice(end, match.index), h("span", { class: "unseen", title: "An invisible character" }, codePoint(match[0])));
-    end = match.index + match[0].length;
+  for (const { character, index } of unseenIn(text)) {
+    plain += text.slice(end, index);
+    end = index + character.length;
+    if (marks-- > 0) {
+      yield* [plain, h("span", { class: "unseen", title: "An invisible character" }, codePoint(character))];
+      plain = "";
+    } else {
+      plain += codePoint(character);
+    }
   }
-  shown.append(spelled(text.slice(end)));
-  return shown;
+  yield plain + text.slice(end);
 }
 
 /** @param {string} outline A path on a grid of 24. */

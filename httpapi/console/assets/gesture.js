@@ -91,9 +91,11 @@ export function guarded(control, action) {
   states.set(control, state);
   control.addEventListener("click", async (event) => {
     const byKey = event.detail === 0;
-    const stray = byKey
-      ? keyRepeats || (lastPress?.control === control && event.timeStamp - lastPress.time < restMs)
-      : event.detail > 1 || event.timeStamp < state.restsUntil;
+    if (byKey && lastPress?.control === control && event.timeStamp - lastPress.time < restMs) {
+      lastPress.time = event.timeStamp;
+      return event.preventDefault();
+    }
+    const stray = byKey ? keyRepeats : event.detail > 1 || event.timeStamp < state.restsUntil;
     if (stray || state.working) return event.preventDefault();
 
     lastPress = { control, time: event.timeStamp, at: byKey ? undefined : { x: event.clientX, y: event.clientY } };

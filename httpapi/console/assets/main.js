@@ -7,12 +7,13 @@ import { backendsView } from "./backends.js";
 import { clientsView } from "./clients.js";
 import { fill, h, icon, visible } from "./dom.js";
 import { userName } from "./format.js";
+import { countHeld } from "./held.js";
 import { runView } from "./run.js";
 import { runsView } from "./runs.js";
 import { searchView } from "./search.js";
 import { finishSignIn, root, signOut, tokens } from "./session.js";
 import { signInView } from "./signin.js";
-import { button, empty, failure, heading, messageOf, poll } from "./ui.js";
+import { button, empty, failure, heading, loading, messageOf, poll } from "./ui.js";
 import { offerDiscovery } from "./webmcp.js";
 
 const allViews = [
@@ -45,6 +46,29 @@ function showSignIn(settings, problem) {
 }
 
 /**
+ * A number in the navigation. It is a question mark while it is not known.
+ * @param {string} topic The news after which it is counted again.
+ * @param {AbortSignal} signal
+ * @param {() => Promise<string | number>} count
+ */
+function counter(topic, signal, count) {
+  const element = h("span", { class: "count" });
+  const { refresh } = poll(10, signal, async () => {
+    const now = await count().catch(() => "?");
+    fill(element, String(now || ""));
+    element.title = now === "?" ? "The server cannot tell how many wait" : `${now} waiting`;
+  });
+  news.addEventListener(topic, refresh, { signal });
+  return element;
+}
+
+/** @param {AbortSignal} signal */
+async function countApprovals(signal) {
+  const { approvals, more } = await pendingApprovals({ signal });
+  return more ? `${approvals.length}+` : approvals.length;
+}
+
+/**
  * @param {Settings} settings
  * @param {Me} me
  */
@@ -52,15 +76,25 @@ function showConsole(settings, me) {
   const session = new AbortController();
   const { signal } = session;
   const views = allViews.filter(({ view }) => view !== accessView || settings.oidc?.broker);
-  const count = h("span", { class: "count" });
-  const links = views.map(({ path, title, outline }) => h("a", { href: `#/${path}` }, icon(outline), h("span", {}, title), path === "approvals" && count));
+  /** @type {Record<string, HTMLElement | false>} */
+  const counts = {
+    approvals: counter("approvals", signal, () => countApprovals(signal)),
+    backends: me.admin && counter("reviews", signal, () => countHeld(signal)),
+  };
+  const links = views.map(({ path, title, outline }) =>
+    h("a", { href: `#/${path}` }, icon(outline), h("span", {}, title), counts[path]));
+  const leave = () => {
+    session.abort();
+    showAlone(loading("Signing out"));
+    return signOut();
+  };
   const main = h("main", { class: "stack" });
   const focusTitle = () => main.querySelector("h1")?.focus();
   const who = h("div", { class: "who" },
     h("strong", { title: me.email }, visible(me.name || userName(me.user))),
     h("small", {}, visible(settings.auth ? `Roles: ${me.roles.join(", ") || "none"}` : "No sign-in needed")),
     h("small", {}, `Version ${settings.version}`),
-    settings.auth && button("Sign out", signOut, "small"),
+    settings.auth && button("Sign out", leave, "small"),
   );
   fill(document.body, h("div", { class: "frame" },
     button("Skip to content", focusTitle, "skip"),
@@ -86,14 +120,6 @@ function showConsole(settings, me) {
   addEventListener("hashchange", route, { signal });
   route();
 
-  const recount = async () => {
-    const pending = await pendingApprovals({ signal }).catch(() => undefined);
-    if (pending) fill(count, pending.approvals.length > 0 && `${pending.approvals.length}${pending.more ? "+" : ""}`);
-  };
-  news.addEventListener("approvals", recount, { signal });
-  poll(10, signal, recount);
-  recount();
-
   news.addEventListener("signedout", () => {
     session.abort();
     showSignIn(settings, "Your session has ended. Sign in again to go on where you were.");
@@ -102,6 +128,7 @@ function showConsole(settings, me) {
 }
 
 async function start() {
+  showAlone(loading());
   /** @type {Settings} */
   const settings = await request("GET", "console/config.json", { token: "" });
   try {
@@ -118,4 +145,8 @@ async function start() {
   }
 }
 
-start().catch((error) => showAlone(failure(error), button("Try again", () => location.reload(), "primary")));
+start().catch((error) => showAlone(
+  failure(error),
+  button("Try again", () => location.reload(), "primary"),
+  tokens.get() && button("Sign out", signOut),
+));

@@ -3,12 +3,17 @@
 /** The server's root, which may lie under a proxy's path. */
 export const root = new URL("..", import.meta.url);
 
+/** Each console on an origin has its own entries. */
+const prefix = `sandmesh:${root.pathname}:`;
+/** How long the provider gets to answer. */
+const patienceSeconds = 8;
+
 /**
- * Each console on an origin has its own entries.
- * @param {"tokens" | "attempt" | "draft"} name
+ * A value that this tab keeps until it signs out.
+ * @param {string} name
  */
 export function stored(name) {
-  const key = `sandmesh:${root.pathname}:${name}`;
+  const key = prefix + name;
   return {
     get: () => JSON.parse(sessionStorage.getItem(key) ?? "null"),
     /** @param {object} value */
@@ -68,28 +73,44 @@ export async function finishSignIn(oidc) {
   const begun = attempt.get();
   attempt.clear();
   history.replaceState(null, "", root.pathname + (begun?.route ?? ""));
+  if (!begun && tokens.get()) return; // An old address must not sign anybody out.
   if (!begun || answer.get("state") !== begun.state || (answer.get("iss") ?? oidc.issuer) !== oidc.issuer) {
     throw new Error("That sign-in was not started in this tab. Sign in again.");
   }
   if (answer.has("error")) {
-    const cause = answer.get("error_description") ?? answer.get("error");
-    throw new Error(`${oidc.broker ? "The sign-in failed" : "The provider refused"}: ${cause}`);
+    const what = answer.get("error") === "access_denied" ? "was cancelled or refused" : "failed";
+    throw new Error(`The sign-in ${what}: ${answer.get("error_description") ?? answer.get("error")}`);
   }
-  tokens.set(await redeem(oidc, { grant_type: "authorization_code", code: answer.get("code") ?? "", code_verifier: begun.verifier, redirect_uri: root.href }));
+  tokens.set(await redeem(oidc, {
+    grant_type: "authorization_code", code: answer.get("code") ?? "", code_verifier: begun.verifier,
+    redirect_uri: root.href,
+  }));
 }
+
+/** The provider will give no token for the grant, so trying again is of no use. */
+class GrantRefused extends Error {}
 
 /**
  * @param {Provider} oidc
  * @param {Record<string, string>} grant
  */
 async function redeem(oidc, grant) {
-  const unreachable = () => Promise.reject(new Error(`The provider's token endpoint did not answer. It must allow requests from ${location.origin}.`));
+  const signal = AbortSignal.timeout(patienceSeconds * 1000);
   const body = new URLSearchParams({ ...clientParameters(oidc), ...grant });
-  const answer = await (oidc.token_endpoint
-    ? fetch(oidc.token_endpoint, { method: "POST", credentials: "omit", body }).then((response) => response.json()).catch(unreachable)
-    : unreachable());
-  if (!answer.access_token) throw new Error(`The provider gave no token: ${answer.error_description ?? answer.error}`);
-  return { access: answer.access_token, refresh: answer.refresh_token ?? grant.refresh_token, oidc };
+  const response = oidc.token_endpoint
+    ? await fetch(oidc.token_endpoint, { method: "POST", credentials: "omit", body, signal }).catch(() => undefined)
+    : undefined;
+  const answer = await response?.json().catch(() => undefined);
+  if (answer?.access_token) {
+    return { access: answer.access_token, refresh: answer.refresh_token ?? grant.refresh_token, oidc };
+  }
+  if (signal.aborted) throw new Error(`The provider did not answer within ${patienceSeconds} seconds.`);
+  if (!response) {
+    throw new Error(`The provider's token endpoint cannot be reached, or allows no requests from ${location.origin}.`);
+  }
+  const cause = answer?.error_description ?? answer?.error ?? `status ${response.status}`;
+  const mayPass = response.status >= 500 || response.status === 429 || answer?.error === "temporarily_unavailable";
+  throw new (mayPass ? Error : GrantRefused)(`The provider gave no token: ${cause}.`);
 }
 
 /** @param {Provider} oidc */
@@ -104,30 +125,47 @@ let renewal;
 
 /**
  * Says whether there now is another token than the refused one. Requests share one renewal, since a
- * refresh token may work only once.
+ * refresh token may work only once. It rejects, and keeps the session, if the provider is only out of order.
  * @param {string} refused
  */
 export async function renew(refused) {
   const held = tokens.get();
   if (!held?.refresh) return false;
   if (held.access !== refused) return true;
-  renewal ??= redeem(held.oidc, { grant_type: "refresh_token", refresh_token: held.refresh })
-    .then((fresh) => (tokens.set(fresh), true), () => false)
-    .finally(() => (renewal = undefined));
+  renewal ??= refresh(held).finally(() => (renewal = undefined));
   return renewal;
 }
 
+/** @param {{refresh: string, oidc: Provider}} held */
+async function refresh(held) {
+  try {
+    const fresh = await redeem(held.oidc, { grant_type: "refresh_token", refresh_token: held.refresh });
+    const stillSignedIn = tokens.get()?.refresh === held.refresh;
+    if (stillSignedIn) tokens.set(fresh);
+    return stillSignedIn;
+  } catch (cause) {
+    if (cause instanceof GrantRefused) return false;
+    const { message } = /** @type {Error} */ (cause);
+    throw new Error(`Your sign-in could not be renewed. ${message} Try again, or sign out and in again.`, { cause });
+  }
+}
+
+/** The tab forgets all that it keeps, at once, even if the server cannot be told. */
 export async function signOut() {
   const { access, oidc } = tokens.get() ?? {};
-  // The tab forgets its tokens even if the server cannot be told.
-  if (oidc?.broker) {
-    const body = new URLSearchParams({ client_id: oidc.client_id, token: access });
-    const signal = AbortSignal.timeout(5000);
-    await fetch(oidc.broker.revocation_endpoint, { method: "POST", credentials: "omit", body, signal }).catch(() => {});
-  }
+  const forget = () => {
+    for (const key of Object.keys(sessionStorage)) if (key.startsWith(prefix)) sessionStorage.removeItem(key);
+  };
+  forget();
+  // A view may still save something before the page goes.
+  addEventListener("pagehide", forget);
   // The page that follows offers to end the provider's session too.
   history.replaceState({ leftProvider: Boolean(oidc) }, "");
-  tokens.clear();
-  stored("draft").clear();
+  if (oidc?.broker) {
+    const body = new URLSearchParams({ client_id: oidc.client_id, token: access });
+    const signal = AbortSignal.timeout(patienceSeconds * 1000);
+    const options = { method: "POST", body, signal, keepalive: true };
+    await fetch(oidc.broker.revocation_endpoint, { ...options, credentials: "omit" }).catch(() => {});
+  }
   location.reload();
 }

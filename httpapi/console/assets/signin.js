@@ -1,7 +1,14 @@
 import { Refusal, request } from "./api.js";
 import { h } from "./dom.js";
 import { beginSignIn, endProviderSession, tokens } from "./session.js";
-import { act, button, failure, field, notice } from "./ui.js";
+import { act, button, failure, field, notice, submitButton } from "./ui.js";
+
+/**
+ * Takes a key out of what people copy with it: quotes, white space, and the words of its header.
+ * @param {string} pasted
+ */
+const bareKey = (pasted) =>
+  pasted.replace(/^(?:[\s\p{Cf}"'`“”‘’]|authorization["']?\s*:|bearer\s)+|[\s\p{Cf}"'`“”‘’]+$/giu, "");
 
 /**
  * @param {Settings} settings
@@ -10,7 +17,7 @@ import { act, button, failure, field, notice } from "./ui.js";
 export function signInView({ keys, oidc }, problem) {
   const key = h("input", { type: "password", required: true, autocomplete: "off" });
   const useKey = async () => {
-    const token = key.value.trim().replace(/^Bearer\s+/i, "");
+    const token = bareKey(key.value);
     if (!/^[!-~]+$/.test(token)) throw new Error("A key has no spaces or special characters. Copy it again.");
     await request("GET", "me", { token }).catch((error) => {
       // The server's reason helps with a provider's token, which has dots.
@@ -27,11 +34,12 @@ export function signInView({ keys, oidc }, problem) {
     h("h1", {}, "Sign in"),
     provider && (reachable
       ? button(`Sign in with ${new URL(provider.broker?.provider ?? provider.issuer).host}`, () => act(form, () => beginSignIn(provider)), "primary")
-      : notice("warn", "The identity provider cannot be reached. Load this page again in a moment.")),
+      : notice("warn", h("span", {}, "The identity provider cannot be reached."),
+        button("Try again", () => location.reload(), "small"))),
     (keys || !provider) && [
       provider && h("p", { class: "divider" }, "or"),
       field(keys ? "API key" : "Access token", key),
-      h("button", { class: reachable ? undefined : "primary" }, keys ? "Sign in with a key" : "Sign in with a token"),
+      submitButton(keys ? "Sign in with a key" : "Sign in with a token", reachable ? undefined : "primary"),
     ],
     h("small", {}, "You stay signed in until you close this tab."),
     history.state?.leftProvider && provider?.end_session_endpoint &&

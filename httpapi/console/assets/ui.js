@@ -59,17 +59,15 @@ export function failure(error, ...actions) {
 /** @param {string} [text] */
 export const loading = (text = "Loading") => h("p", { class: "loading", role: "status" }, text);
 
-const tones = new Map(
-  Object.entries({
-    good: ["ok", "ready", "read", "connected", "approved"],
-    warn: ["write", "loading", "running", "sent", "auth_required", "approval_required", "outcome_unknown", "shortened",
-      "pending", "expired"],
-    bad: ["error", "failed", "dangerous", "denied", "refused", "unreachable"],
-  }).flatMap(([tone, words]) => words.map((word) => [word, tone])),
-);
+const tones = /** @type {const} */ ([
+  ["good", ["ok", "ready", "read", "connected", "approved"]],
+  ["warn", ["write", "loading", "running", "sent", "auth_required", "approval_required", "outcome_unknown", "shortened",
+    "pending", "expired", "held"]],
+  ["bad", ["error", "failed", "dangerous", "denied", "refused", "unreachable"]],
+]);
 
 /** @param {string} word A status, a state or an access class. */
-export const toneOf = (word) => tones.get(word) ?? "plain";
+export const toneOf = (word) => tones.find(([, words]) => words.some((known) => known === word))?.[0] ?? "plain";
 
 /** @param {string} word */
 export const badge = (word) => h("span", { class: `badge ${toneOf(word)}` }, visible(word.replaceAll("_", " ")));
@@ -195,6 +193,7 @@ export function poll(seconds, signal, work) {
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let timer;
   let turns = Promise.resolve();
+  let isQueued = false;
   let shown = "";
 
   /** @param {string} problem */
@@ -209,6 +208,7 @@ export function poll(seconds, signal, work) {
   }
 
   async function turn() {
+    isQueued = false;
     clearTimeout(timer);
     if (signal.aborted) return;
     const slow = setTimeout(() => shown || report("The server is slow to answer."), slowMs);
@@ -223,7 +223,12 @@ export function poll(seconds, signal, work) {
     timer = setTimeout(refreshIfSeen, seconds * 1000);
   }
 
-  const refresh = () => (turns = turns.then(turn));
+  function refresh() {
+    if (!isQueued) turns = turns.then(turn);
+    isQueued = true;
+    return turns;
+  }
+
   const refreshIfSeen = () => document.hidden || refresh();
   document.addEventListener("visibilitychange", refreshIfSeen, { signal });
   refresh();

@@ -5,15 +5,13 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
 import { after, test } from "node:test";
-import { newPage, screenshot, settings } from "./browser.mjs";
+import { clickTwice, newPage, press, screenshot, settings } from "./browser.mjs";
 
 // Another site than the server's, as a real client's listener is.
 const listener = createServer((_, response) => response.end("Back at the client")).listen(0, "127.0.0.1");
 await once(listener, "listening");
 after(() => (listener.closeAllConnections(), listener.close()));
 const redirect = `http://localhost:${listener.address().port}/callback`;
-
-const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
 
 /** Goes through the provider's pages, however many it shows, until `end` is there. */
 async function signInAtProvider(page, login, end) {
@@ -77,11 +75,21 @@ test("a client's name stays text, and it can be denied", async (t) => {
   await page.waitForURL((url) => url.searchParams.get("error") === "access_denied");
 });
 
+test("a sign-in that is cancelled at the provider can be begun again", async (t) => {
+  const { page } = await newPage(t);
+  await page.goto(settings.url);
+  await press(page, /^Sign in with 127/);
+  await page.getByRole("link", { name: "Cancel" }).click();
+  await page.getByRole("alert").getByText("cancelled").waitFor();
+  await press(page, /^Sign in with 127/);
+  await page.locator("[name=login]").waitFor();
+});
+
 test("a person revokes a client, and an admin cuts them off", async (t) => {
   const { page, errors } = await openAccess(t, "ada");
   const row = page.getByRole("row", { name: "Python client" });
   await page.getByRole("row", { name: "Sandmesh console this tab" }).waitFor();
-  await press(row, "Revoke");
+  await clickTwice(row.getByRole("button", { name: "Revoke", exact: true }), 200);
   await screenshot(page, "access");
   await press(row, "Revoke its access");
   await row.waitFor({ state: "detached" });
@@ -91,7 +99,7 @@ test("a person revokes a client, and an admin cuts them off", async (t) => {
 
   const admin = await openAccess(t, "grace");
   const ada = admin.page.getByRole("row", { name: "Ada Lovelace" });
-  await press(ada, "Cut off");
+  await clickTwice(ada.getByRole("button", { name: "Cut off", exact: true }), 450);
   await press(ada, "Cut this user off");
   await ada.getByRole("button", { name: "Restore" }).waitFor();
   await screenshot(admin.page, "access-admin");

@@ -20,6 +20,39 @@ export async function newPage(t) {
   return { page, errors };
 }
 
+export const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
+export const see = (scope, text) => scope.getByText(text).filter({ visible: true }).first().waitFor();
+export const card = (page, title) => page.locator("section.card").filter({ has: page.getByRole("heading", { name: title }) });
+
+/** The console polls at once when its tab comes into view, which spares a test the wait. */
+export const pollNow = (page) => page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+
+/** Goes through the provider's own pages. */
+export async function logIn(page, login) {
+  await page.locator("[name=login]").fill(login);
+  await page.locator("[name=password]").fill("any");
+  await page.locator("[type=submit]").click();
+  await press(page, "Continue");
+}
+
+/**
+ * Clicks twice on one spot, as two single clicks. The browser is told when each happened, so a slow machine does not
+ * stretch the gap. The second is not sent before `meanwhile` has ended.
+ */
+export async function clickTwice(control, gapMs, meanwhile) {
+  await control.click({ trial: true });
+  const { x, y, width, height } = await control.boundingBox();
+  const session = await control.page().context().newCDPSession(control.page());
+  const click = async (ms) => {
+    const spot = { x: x + width / 2, y: y + height / 2, button: "left", clickCount: 1, timestamp: ms / 1000 };
+    for (const type of ["mousePressed", "mouseReleased"]) await session.send("Input.dispatchMouseEvent", { type, ...spot });
+  };
+  const first = Date.now();
+  await click(first);
+  await Promise.all([control.page().waitForTimeout(gapMs), meanwhile?.()]);
+  await click(first + gapMs);
+}
+
 export async function pageTools(page, count) {
   for (const deadline = Date.now() + 60_000; ; await page.waitForTimeout(50)) {
     const tools = await page.evaluate(async () =>
@@ -37,7 +70,7 @@ export const callPageTool = (page, name, input = {}) =>
 
 export async function screenshot(page, name) {
   if (!process.env.SCREENSHOTS) return;
-  for (const [suffix, colorScheme, width] of [["phone", "light", 390], ["dark", "dark", 1280], ["light", "light", 1280]]) {
+  for (const [suffix, colorScheme, width] of [["phone", "light", 360], ["phone-dark", "dark", 360], ["dark", "dark", 1280], ["light", "light", 1280]]) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ width, height: 800 });
     await page.evaluate(() => scrollTo(0, 0));

@@ -7,8 +7,10 @@ test("an admin reads a held change as text, and accepts it", async (t) => {
   await page.goto(`${settings.local}/#/backends`);
   await page.getByText(settings.markup).waitFor();
   assert.equal(await page.locator("b, img[onerror]").count(), 0);
+  await page.getByRole("link", { name: /^Backends [1-9]/ }).waitFor();
   await screenshot(page, "held");
   await page.getByRole("button", { name: "Accept these changes" }).click();
   await page.getByRole("link", { name: "1 tool" }).waitFor();
   assert.equal(await page.getByText("Held changes").count(), 0);
+  await page.getByRole("link", { name: "Backends", exact: true }).waitFor();
 });
