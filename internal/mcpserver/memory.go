@@ -129,7 +129,7 @@ func readMessage(ctx context.Context, w http.ResponseWriter, r *http.Request, li
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, tooLarge()
 	}
-	if _, ok := errors.AsType[*ledger.Error](err); err != nil && !ok {
+	if err != nil && !ledger.IsRefusal(err) {
 		return nil, access.Refuse(access.BadRequest, "the request body did not arrive whole: send it again")
 	}
 	return body, err

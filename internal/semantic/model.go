@@ -2,7 +2,6 @@ package semantic
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"sync/atomic"
@@ -246,8 +245,7 @@ func (m *model) embedOwn(ctx context.Context, texts []string) ([]embedding.Vecto
 
 // noteOutcome logs the first of a series of failures. What a caller can bring about keeps no other from the model.
 func (m *model) noteOutcome(caller, limited context.Context, err error) {
-	_, lacksMemory := errors.AsType[*ledger.Error](err)
-	if caller.Err() != nil || lacksMemory {
+	if caller.Err() != nil || ledger.IsRefusal(err) {
 		return
 	}
 	if err != nil && m.info.Remote && limited.Err() != nil {

@@ -108,8 +108,8 @@ func (r Request) finish(
 	shape func(context.Context, backend.Result) (backend.Result, *backend.Error),
 ) (backend.Result, *backend.Error) {
 	done, err := admit(ctx, result.Value, memberMemory(result.Value))
-	if refusal, isLack := errors.AsType[*ledger.Error](err); isLack {
-		return backend.Result{}, backend.Errorf(backend.CodeUnavailable, "%v", refusal)
+	if ledger.IsRefusal(err) {
+		return backend.Result{}, backend.Errorf(backend.CodeUnavailable, "%v", err)
 	}
 	if err != nil {
 		return r.Fail(&backend.Error{Code: backend.CodeTimeout})

@@ -30,14 +30,9 @@ type visit struct {
 	forIndex bool
 }
 
-func isLack(err error) bool {
-	_, is := errors.AsType[*ledger.Error](err)
-	return is
-}
-
 // ends returns the error that ends a call, where err is that of reading one file.
 func ends(ctx context.Context, err error) error {
-	if isLack(err) {
+	if ledger.IsRefusal(err) {
 		return err
 	}
 	return ctx.Err()

@@ -124,7 +124,7 @@ func (f *folder) Call(ctx context.Context, call backend.Call) (backend.Result, e
 		return result, nil
 	case errors.Is(err, context.DeadlineExceeded):
 		_, failure = request.Fail(&backend.Error{Code: backend.CodeTimeout})
-	case isLack(err):
+	case ledger.IsRefusal(err):
 		failure = backend.Errorf(backend.CodeUnavailable, "%v", err)
 	default:
 		failure = &backend.Error{Code: backend.CodeUnavailable, Message: "the folder of " + f.spec.Name + " cannot be read; tell the operator", Detail: err.Error()}

@@ -68,7 +68,7 @@ func (r *reply) decode(ctx context.Context) (*answer, error) {
 // unread is the failure of a call whose answer has come, but found no memory or no time to be read in.
 func unread(ctx context.Context, cause error, mayHaveFailed bool) *backend.Error {
 	failure := backend.Errorf(backend.CodeUnavailable, "the tool ran, but its answer could not be read")
-	if _, isMemory := errors.AsType[*ledger.Error](cause); isMemory {
+	if ledger.IsRefusal(cause) {
 		failure.Message += ": " + cause.Error()
 	} else if ctx.Err() != nil {
 		failure.Code, failure.Message = backend.CodeTimeout, failure.Message+" in time; ask for less"

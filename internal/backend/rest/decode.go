@@ -81,8 +81,8 @@ func (s *service) decodeText(ctx context.Context, got *answer) (text, fault stri
 	if isWide || name != "utf-8" && len(decoded) == len(got.body) {
 		var err error
 		source := transform.NewReader(bytes.NewReader(got.body), decoder)
-		if decoded, err = ledger.ReadAll(ctx, ledger.Call, source, 0, math.MaxInt64); isLack(err) {
-			return "", "", lack(ctx, err)
+		if decoded, err = ledger.ReadAll(ctx, ledger.Call, source, 0, math.MaxInt64); ledger.IsRefusal(err) {
+			return "", "", waitFailure(ctx, err)
 		}
 		// A body that decoding left as it was may hold U+FFFD itself.
 		replaced = err != nil || bytes.ContainsRune(decoded, utf8.RuneError) && !bytes.HasSuffix(got.body, decoded)

@@ -59,8 +59,8 @@ func (s *service) gatherFiles(
 				found, err = s.download(ctx, source.Str, room)
 			}
 			switch room -= found.content.size(); {
-			case isLack(err):
-				return nil, lack(ctx, err)
+			case ledger.IsRefusal(err):
+				return nil, waitFailure(ctx, err)
 			case ctx.Err() != nil:
 				return nil, interruption(ctx)
 			case err != nil:

@@ -2,7 +2,6 @@ package rest
 
 import (
 	"context"
-	"errors"
 	"unsafe"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
@@ -11,7 +10,7 @@ import (
 
 // reserve adds to the call's lease. Its failure has the outcome of a request that was not sent.
 func reserve(ctx context.Context, bytes int) *backend.Error {
-	return lack(ctx, ledger.From(ctx).Grow(ctx, ledger.Call, int64(bytes)))
+	return waitFailure(ctx, ledger.From(ctx).Grow(ctx, ledger.Call, int64(bytes)))
 }
 
 func release(ctx context.Context, bytes int) { ledger.From(ctx).Shrink(ledger.Call, int64(bytes)) }
@@ -25,23 +24,18 @@ func releaseTo(ctx context.Context, bytes int) { release(ctx, reserved(ctx)-byte
 // compute takes a turn on a processor for a pass over so many bytes.
 func compute(ctx context.Context, bytes int) (done func(), _ *backend.Error) {
 	done, err := ledger.Compute(ctx, bytes)
-	return done, lack(ctx, err)
+	return done, waitFailure(ctx, err)
 }
 
-// lack words the failure of a wait for memory or a processor, and passes nil on.
-func lack(ctx context.Context, err error) *backend.Error {
+// waitFailure words the failure of a wait for memory or a processor, and passes nil on.
+func waitFailure(ctx context.Context, err error) *backend.Error {
 	switch {
 	case err == nil:
 		return nil
-	case isLack(err):
+	case ledger.IsRefusal(err):
 		return backend.Errorf(backend.CodeUnavailable, "%v", err)
 	}
 	return interruption(ctx)
-}
-
-func isLack(err error) bool {
-	_, is := errors.AsType[*ledger.Error](err)
-	return is
 }
 
 // spoilt is a failure that kept the answer to a successful request from being given. It passes nil on.

@@ -16,6 +16,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/jq"
 	"github.com/sandmesh/sandmesh/internal/document/jsontext"
+	"github.com/sandmesh/sandmesh/internal/ledger"
 )
 
 const (
@@ -117,7 +118,7 @@ func (s *service) parse(ctx context.Context, op *api.Operation, p *page) (failur
 		}
 		p.attachment.Data, err = hide.BytesFor(ctx, got.body)
 		p.whole, p.pinned = gjson.Parse("null"), cap(p.attachment.Data)
-		return lack(ctx, err)
+		return waitFailure(ctx, err)
 	case isText && (meantAsJSON || !settings.Text) && jsontext.Valid(asBytes(body)):
 		switch value = textValue(body, true); {
 		case meantAsJSON:
@@ -149,7 +150,7 @@ func (s *service) parse(ctx context.Context, op *api.Operation, p *page) (failur
 			(strings.HasPrefix(start, "[") || strings.HasPrefix(start, "{"))
 	}
 	if err != nil {
-		return lack(ctx, err)
+		return waitFailure(ctx, err)
 	}
 	p.whole, p.pinned = gjson.Result{Type: gjson.String, Raw: asString(value)}, max(cap(value), len(body))
 	if liesIn(p.whole.Raw, asString(got.body)) {
@@ -172,8 +173,8 @@ func (s *service) shape(
 		switch output, err := settings.Transform.Run(ctx, asBytes(value), s.spec.MaxResult); {
 		case err == nil:
 			value = asString(output)
-		case isLack(err):
-			return "", 0, lack(ctx, err)
+		case ledger.IsRefusal(err):
+			return "", 0, waitFailure(ctx, err)
 		case ctx.Err() != nil:
 			return "", 0, withheld(first.answer, "its transform did not finish in time")
 		case errors.Is(err, jq.ErrNoWorker):

@@ -194,8 +194,8 @@ func (s *service) read(ctx context.Context, req *request, resp *http.Response) (
 	case int64(len(got.body)) > limit:
 		failure = tooLarge(got, limit)
 	case err == nil || known:
-	case isLack(err):
-		failure = spoilt(got, lack(ctx, err))
+	case ledger.IsRefusal(err):
+		failure = spoilt(got, waitFailure(ctx, err))
 	case req.once:
 		failure = unreadable(got, "it broke off, or did not end in time")
 	default:

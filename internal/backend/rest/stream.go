@@ -41,7 +41,7 @@ func (s *service) collect(ctx context.Context, a *answer, stream io.ReadCloser, 
 	var whole buffer
 	for lines := bufio.NewReader(bounded); int64(len(events.list)) <= s.spec.MaxResult; {
 		line, err := whole.addLine(ctx, lines)
-		if a.cut = err != nil && !isLack(err) && (listening.Err() != nil || bounded.N == 0); a.cut {
+		if a.cut = err != nil && !ledger.IsRefusal(err) && (listening.Err() != nil || bounded.N == 0); a.cut {
 			break
 		}
 		if err != nil && !errors.Is(err, io.EOF) {
