@@ -63,7 +63,7 @@ func openEndpoint(spec Spec) (Encoder, error) {
 		client: &http.Client{
 			Transport: web.NewTransport(), Timeout: requestTimeout,
 			// A redirect would take the key and the texts to where the operator did not send them.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			CheckRedirect: web.NoRedirects,
 		},
 	}, nil
 }

@@ -51,3 +51,6 @@ func FirstFew(names []string) string {
 	}
 	return fmt.Sprintf("%s and %d others", strings.Join(names[:shown], ", "), len(names)-shown)
 }
+
+// OneLine trims a text, and puts one space for each run of white space in it.
+func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

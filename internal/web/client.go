@@ -68,3 +68,12 @@ func RetryAfter(header string) time.Duration {
 	}
 	return max(time.Until(date), 0)
 }
+
+// NoRedirects is a [http.Client.CheckRedirect] that makes a redirect the answer.
+func NoRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// UsesProxy says that the environment names a proxy for a request. That proxy then resolves the host's name.
+func UsesProxy(req *http.Request) bool {
+	proxy, _ := http.ProxyFromEnvironment(req) // With an error there is none.
+	return proxy != nil
+}

@@ -95,7 +95,7 @@ func (l *httpLink) refusal(req *http.Request, resp *http.Response, ex *exchange)
 	if target, err := req.URL.Parse(resp.Header.Get("Location")); err == nil && resp.StatusCode/100 == 3 {
 		detail = "to " + web.Origin(target)
 	}
-	status.detail = plaintext.Clip(strings.Join(strings.Fields(l.tap.output.secrets.Message(detail)), " "), maxDetail)
+	status.detail = plaintext.Clip(plaintext.OneLine(l.tap.output.secrets.Message(detail)), maxDetail)
 
 	if req.Method == http.MethodPost && (l.legacy || req.Header.Get("Mcp-Session-Id") != "") {
 		byTransport := rpc == nil || !env.id().IsValid() || slices.Contains(transportCodes, rpc.Code)

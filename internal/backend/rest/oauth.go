@@ -40,7 +40,7 @@ func (r *credentialReader) oauth(scheme *api.OAuth) (*renewer, error) {
 	return &renewer{obtain: func(ctx context.Context) (*grant, *backend.Error) {
 		fresh, err := tokens.Obtain(ctx, &http.Client{
 			Transport:     boundTransport{ctx, r.toAPI},
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			CheckRedirect: web.NoRedirects,
 		}, flow)
 		if err != nil {
 			return nil, r.tokenFailure(ctx, endpoint, err)

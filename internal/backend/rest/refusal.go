@@ -17,6 +17,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/api"
 	"github.com/sandmesh/sandmesh/internal/backend/rest/jsonpath"
+	"github.com/sandmesh/sandmesh/internal/plaintext"
 )
 
 var statusCodes = map[int]string{
@@ -81,7 +82,7 @@ func (s *service) wordsOf(
 		}
 	case strings.HasPrefix(body, "<"):
 		words = cmp.Or(element(body, op.Errors.MessagePath), html.UnescapeString(markup.ReplaceAllString(body, " ")))
-		words, code = strings.Join(strings.Fields(s.secrets.Message(words)), " "), element(body, op.Errors.CodePath)
+		words, code = plaintext.OneLine(s.secrets.Message(words)), element(body, op.Errors.CodePath)
 	default:
 		words = body
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/document/jsontext"
+	"github.com/sandmesh/sandmesh/internal/plaintext"
 )
 
 // header is what the comment at the top of a script says, in the manner of JSDoc.
@@ -39,7 +40,7 @@ func readHeader(code string) (h header, _ error) {
 	text := margin.ReplaceAllString(found[1]+found[2], "")
 	for _, tag := range slices.Backward(tagStart.FindAllStringSubmatchIndex(text, -1)) {
 		name := strings.TrimSpace(text[tag[0]:tag[1]])
-		rest := strings.Join(strings.Fields(text[tag[1]:]), " ")
+		rest := plaintext.OneLine(text[tag[1]:])
 		text = text[:tag[0]]
 		switch name {
 		case "@description":
@@ -58,7 +59,7 @@ func readHeader(code string) (h header, _ error) {
 		}
 	}
 	slices.Reverse(h.params)
-	h.description = strings.TrimSpace(strings.Join(strings.Fields(text), " ") + " " + h.description)
+	h.description = strings.TrimSpace(plaintext.OneLine(text) + " " + h.description)
 	return h, nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/html"
+
+	"github.com/sandmesh/sandmesh/internal/plaintext"
 )
 
 // Page is what an HTML document says.
@@ -22,7 +24,7 @@ func FromHTML(ctx context.Context, text string) Page {
 		return Page{}
 	}
 	body := defuse(string(c.out), allElements, blocksOf)
-	return Page{body, FromText(oneLine(c.title)), FromText(oneLine(c.author))}
+	return Page{body, FromText(plaintext.OneLine(c.title)), FromText(plaintext.OneLine(c.author))}
 }
 
 // ReadHTML is like [FromHTML] for a program, not a browser: what the page spells as &lt;b&gt; comes out as <b>.

@@ -37,12 +37,10 @@ func printable(text string) string {
 	}, text)
 }
 
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
-
 // Line puts text on one line of at most limit bytes, ending at a word. A tag that thereby leaves its
 // code sample is escaped.
 func (t Text) Line(limit int) string {
-	whole := oneLine(printable(plaintext.Head(string(t), 64*limit)))
+	whole := plaintext.OneLine(printable(plaintext.Head(string(t), 64*limit)))
 	for room := limit; ; room = room * 3 / 4 {
 		line := plaintext.ClipAtWord(whole, room)
 		if defused := defuse(line, onlyActive, oneParagraph); len(defused) <= limit {

@@ -124,7 +124,7 @@ func probe(ctx context.Context, network Network, server *url.URL, spec backend.S
 			maps.Copy(challenge, c.Params)
 		}
 	}
-	return challenge, private.Load() && !usesProxy(req), nil
+	return challenge, private.Load() && !web.UsesProxy(req), nil
 }
 
 // describeResource returns nil for a server from before RFC 9728.

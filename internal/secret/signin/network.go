@@ -75,7 +75,7 @@ func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	transport := g.public
 	// A proxy resolves names itself, and is the operator's way out.
-	if g.Private || g.trusts(req.URL) || usesProxy(req) {
+	if g.Private || g.trusts(req.URL) || web.UsesProxy(req) {
 		transport = g.open
 	}
 	req = req.Clone(req.Context())
@@ -93,11 +93,6 @@ func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
 func (g *guard) CloseIdleConnections() {
 	g.open.CloseIdleConnections()
 	g.public.CloseIdleConnections()
-}
-
-func usesProxy(req *http.Request) bool {
-	proxy, _ := http.ProxyFromEnvironment(req) // With an error there is none.
-	return proxy != nil
 }
 
 func unreachable(doing string, err error) error {

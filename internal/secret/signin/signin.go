@@ -6,7 +6,6 @@ import (
 	"context"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -98,7 +97,7 @@ func (a Attempt) Finish(ctx context.Context, answer url.Values) (Grant, error) {
 // quote makes a provider's text fit for a message.
 func quote(text string) string {
 	const longest = 300
-	return plaintext.Clip(strings.Join(strings.Fields(text), " "), longest)
+	return plaintext.Clip(plaintext.OneLine(text), longest)
 }
 
 // Needs say what an account for an API consists of.

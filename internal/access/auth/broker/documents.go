@@ -114,7 +114,7 @@ func (d *documents) fetch(ctx context.Context, id string, address *url.URL, mayB
 	}
 	request.Header = http.Header{"Accept": {"application/json"}, "User-Agent": {web.UserAgent}}
 	transport := d.public
-	if proxy, _ := http.ProxyFromEnvironment(request); mayBePrivate || proxy != nil && resolvesPublicly(ctx, address) {
+	if mayBePrivate || web.UsesProxy(request) && resolvesPublicly(ctx, address) {
 		transport = d.open
 	}
 	response, err := transport.RoundTrip(request)

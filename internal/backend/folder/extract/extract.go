@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/ledger"
+	"github.com/sandmesh/sandmesh/internal/plaintext"
 	"github.com/sandmesh/sandmesh/internal/worker"
 )
 
@@ -47,13 +48,12 @@ func init() {
 
 // encoded gives a line for the title, one for the author, and then the text.
 func encoded(read func(header string, data []byte) (Document, error)) func(_, _ []byte) ([]byte, error) {
-	oneLine := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	return func(header, data []byte) ([]byte, error) {
 		doc, err := read(string(header), data)
 		if err != nil {
 			return nil, err
 		}
-		output := oneLine(doc.Title) + "\n" + oneLine(doc.Author) + "\n" + doc.Text
+		output := plaintext.OneLine(doc.Title) + "\n" + plaintext.OneLine(doc.Author) + "\n" + doc.Text
 		if len(output) > mostText {
 			return nil, errTooLong
 		}
