@@ -136,3 +136,9 @@ type Attachment struct {
 	URI  string
 	Data []byte
 }
+
+// Strictness orders the classes that a server or a page can declare. A tool that declares none ranks above a write,
+// since roles count it as dangerous too.
+func Strictness(class index.Access) int { return strictness[class] }
+
+var strictness = map[index.Access]int{index.Read: 0, index.Write: 1, "": 2, index.Dangerous: 3}

@@ -19,9 +19,6 @@ const (
 	maxToolBytes = 4 << 20
 )
 
-// ranks puts an undeclared tool above a write, since it counts as dangerous too.
-var ranks = map[index.Access]int{index.Read: 0, index.Write: 1, "": 2, index.Dangerous: 3}
-
 // tool is one registration in one document. It never changes.
 type tool struct {
 	index.Tool

@@ -212,5 +212,5 @@ func (s *site) outranks(actual *tool, call backend.Call) bool {
 			authorised = ""
 		}
 	}
-	return ranks[actual.Access] > ranks[authorised]
+	return backend.Strictness(actual.Access) > backend.Strictness(authorised)
 }

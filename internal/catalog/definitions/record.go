@@ -14,6 +14,7 @@ import (
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/access"
 	"github.com/sandmesh/sandmesh/internal/access/rules"
+	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/plaintext"
 )
 
@@ -83,9 +84,6 @@ func (d definition) differences(next definition) string {
 
 func className(class index.Access) index.Access { return cmp.Or(class, "undeclared") }
 
-// strictness orders the classes. Roles count a tool that declares none as both a write and dangerous.
-var strictness = map[index.Access]int{index.Read: 0, index.Write: 1, undeclared: 2, index.Dangerous: 3}
-
 const undeclared index.Access = ""
 
 // mode is what the configuration says about holding changes.
@@ -100,7 +98,7 @@ func (m mode) class(accepted, listed index.Access) index.Access {
 	switch {
 	case m.writesApart && listed == index.Dangerous && (accepted == index.Write || accepted == undeclared):
 		return undeclared
-	case strictness[accepted] > strictness[listed]:
+	case backend.Strictness(accepted) > backend.Strictness(listed):
 		return accepted
 	}
 	return listed
@@ -232,7 +230,7 @@ func (r record) byScriptName() map[string][]index.Access {
 	for key, e := range r {
 		if name := index.Prefix(key); e.Accepted.exists() && !slices.Contains(classes[name], e.Accepted.Class) {
 			classes[name] = append(classes[name], e.Accepted.Class)
-			slices.SortFunc(classes[name], func(a, b index.Access) int { return strictness[a] - strictness[b] })
+			slices.SortFunc(classes[name], func(a, b index.Access) int { return backend.Strictness(a) - backend.Strictness(b) })
 		}
 	}
 	return classes
@@ -273,7 +271,7 @@ func (e entry) describe(listed definition, held bool) (action, detail string) {
 // tightens says that a listed tool has a stricter class than the record knows.
 func (r record) tightens(listed map[string]definition) bool {
 	for key, d := range listed {
-		if accepted := r[key].Accepted; accepted.exists() && strictness[d.Class] > strictness[accepted.Class] {
+		if accepted := r[key].Accepted; accepted.exists() && backend.Strictness(d.Class) > backend.Strictness(accepted.Class) {
 			return true
 		}
 	}
