@@ -37,12 +37,12 @@ type Caller struct {
 	ProviderToken func(context.Context) (string, error)
 }
 
-// VisitorPrefix starts the user name under which a web site's visitors call its published tools.
+// visitorPrefix starts the user name under which a web site's visitors call its published tools.
 // The site's origin follows. No key or token can have such a name.
-const VisitorPrefix = "public:"
+const visitorPrefix = "public:"
 
 // Visitor is any visitor of the site at origin.
-func Visitor(origin string) Caller { return Caller{User: VisitorPrefix + origin} }
+func Visitor(origin string) Caller { return Caller{User: visitorPrefix + origin} }
 
 // Local is the person at the machine, who needs no authentication.
 func Local() Caller { return Caller{local: true} }
@@ -58,7 +58,7 @@ func (c Caller) Is(user string) bool { return c.User == user && !c.IsNobody() }
 
 // Site returns the origin whose visitor this is.
 func (c Caller) Site() (origin string, isVisitor bool) {
-	return strings.CutPrefix(c.User, VisitorPrefix)
+	return strings.CutPrefix(c.User, visitorPrefix)
 }
 
 type contextKey struct{}
@@ -86,8 +86,8 @@ func CheckUserName(name string) error {
 	case name != strings.TrimSpace(name):
 		// Pinned into a header, it would read as another user's.
 		return errors.New("must not start or end with a space")
-	case strings.HasPrefix(name, VisitorPrefix):
-		return fmt.Errorf("must not start with %q, which marks a web site's visitors", VisitorPrefix)
+	case strings.HasPrefix(name, visitorPrefix):
+		return fmt.Errorf("must not start with %q, which marks a web site's visitors", visitorPrefix)
 	}
 	return nil
 }

@@ -15,6 +15,12 @@ func anyMatches(patterns []string, backend, tool string) bool {
 	return false
 }
 
+// MatchesBackend says that a pattern could match some tool of the backend.
+func MatchesBackend(pattern, backend string) bool {
+	backends, _ := split(pattern, backend)
+	return glob(backends, backend)
+}
+
 // split cuts a pattern at the slash that ends the backend's part. Clients' files have backends with
 // slashes in their names, and a tool's name may have some too.
 func split(pattern, backend string) (backends, tools string) {
@@ -59,4 +65,24 @@ func globBytes(pattern, text string) bool {
 		}
 		pattern = rest
 	}
+}
+
+// These bound the work of matching a request's patterns against a whole catalog.
+const maxPatterns, maxPatternBytes = 100, 8 << 10
+
+// CheckPatterns refuses a request's tools unless each is a pattern as in roles.
+func CheckPatterns(patterns []string) error {
+	size := 0
+	for _, pattern := range patterns {
+		if size += len(pattern); len(patterns) > maxPatterns || size > maxPatternBytes {
+			return Refuse(TooLarge, `tools may have %d patterns with %d bytes in all: use *, as in "github/list_*"`,
+				maxPatterns, maxPatternBytes)
+		}
+		backend, tool, _ := strings.Cut(pattern, "/")
+		if pattern != "*" && (backend == "" || tool == "" || pattern != strings.TrimSpace(pattern)) {
+			return Refuse(BadRequest, `tools has %.80q, want "*" or "<backend>/<tool>", not a name in scripts: `+
+				`write "github/*" for github_*`, pattern)
+		}
+	}
+	return nil
 }

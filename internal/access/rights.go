@@ -124,11 +124,11 @@ func (r Rights) MaySee(backend string) bool {
 			}
 		}
 		for _, pattern := range role.Allow {
-			backends, _ := split(pattern, backend)
-			allowed = allowed || glob(backends, backend)
+			allowed = allowed || MatchesBackend(pattern, backend)
 		}
 	}
-	return allowed && r.reaches(backend)
+	requested := func(pattern string) bool { return MatchesBackend(pattern, backend) }
+	return allowed && (r.only == nil || slices.ContainsFunc(r.only, requested))
 }
 
 // MayWrite says that [Rights.Allows] could be true for a tool that does more than read.
@@ -144,9 +144,13 @@ func (r Rights) Holds(tool *index.Tool) (held, separate bool) {
 		held = held || anyMatches(role.Approve, tool.Backend, tool.Tool) ||
 			slices.Contains(role.ApproveAccess, classOf(tool)) ||
 			isUndeclared(tool) && slices.Contains(role.ApproveAccess, string(index.Dangerous))
-		separate = separate || role.SeparateApprover
 	}
-	return held, held && separate
+	return held, held && r.NeedsSeparateApprover()
+}
+
+// NeedsSeparateApprover says that the caller may not decide on their own calls.
+func (r Rights) NeedsSeparateApprover() bool {
+	return slices.ContainsFunc(r.roles, func(role Role) bool { return role.SeparateApprover })
 }
 
 // HoldsScript is [Rights.Holds] for an operator's script. Its class is that of its calls, which are held themselves.
@@ -196,3 +200,9 @@ func classOf(tool *index.Tool) string { return string(cmp.Or(tool.Access, index.
 
 // isUndeclared holds for a tool that states no class. It counts as both a write and dangerous.
 func isUndeclared(tool *index.Tool) bool { return tool.Access == "" || tool.AccessAssumed }
+
+// Narrow leaves only the tools that also match one of a request's patterns. Nil leaves all, and an empty list none.
+func (r Rights) Narrow(patterns []string) Rights {
+	r.only = patterns
+	return r
+}

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/sandmesh/sandmesh/internal/access"
 	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/config/decode"
@@ -100,7 +98,8 @@ func (r *File) checkRoleBackends(root *document.Node, config *Config) {
 	for _, role := range r.Members(root.Get("roles")) {
 		for _, item := range listed(role, patternKeys) {
 			pattern := strings.TrimSpace(item.Text())
-			if strings.Contains(pattern, "/") && !namesBackend(pattern, names) {
+			matches := func(name string) bool { return access.MatchesBackend(pattern, name) }
+			if strings.Contains(pattern, "/") && !slices.ContainsFunc(names, matches) {
 				backend, _, _ := strings.Cut(pattern, "/")
 				advice := ""
 				if near, _ := decode.Nearest(backend, names); near != "" {
@@ -130,16 +129,6 @@ func listed(n *document.Node, keys []string) (items []*document.Node) {
 		}
 	}
 	return slices.DeleteFunc(items, func(item *document.Node) bool { return item.Kind != document.String })
-}
-
-func namesBackend(pattern string, names []string) bool {
-	pattern = norm.NFC.String(pattern)
-	backend, _, _ := strings.Cut(pattern, "/")
-	glob, err := regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(backend), `\*`, ".*") + "$")
-	return err == nil && slices.ContainsFunc(names, func(name string) bool {
-		composed := norm.NFC.String(name)
-		return strings.HasPrefix(pattern, composed+"/") || glob.MatchString(name) || glob.MatchString(composed)
-	})
 }
 
 // knownClasses adds the classes that backends make up to the usual ones.

@@ -26,16 +26,6 @@ func (r Rights) RulesFor(tool *index.Tool) (covering []*rules.Rule) {
 // RulesMayHold says that a rule could ask for approval of a call.
 func (r Rights) RulesMayHold() bool { return !r.visitor && rules.MayHold(r.rules) }
 
-// NeedsSeparateApprover says that the caller may not decide on their own calls.
-func (r Rights) NeedsSeparateApprover() bool {
-	for _, role := range r.roles {
-		if role.SeparateApprover {
-			return true
-		}
-	}
-	return false
-}
-
 // RuleCall describes the caller and the tool for a rule's condition.
 func RuleCall(who Caller, tool *index.Tool) rules.Call {
 	if who.Current != nil {
