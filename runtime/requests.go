@@ -45,6 +45,18 @@ func (r *run) Continue() error {
 	return nil
 }
 
+// Grow implements [qjswasm.Hooks].
+func (r *run) Grow(bytes int64) error { return r.limits.Reserve(bytes) }
+
+// Borrow implements [qjswasm.Hooks].
+func (r *run) Borrow(bytes int64) (giveBack func(), err error) { return r.limits.Borrow(bytes) }
+
+// borrow reserves memory for the host's own work on one of the guest's requests. It may wait.
+func (r *run) borrow(bytes int64) (giveBack func(), err error) {
+	r.vm.OffProcessor(func() { giveBack, err = r.limits.Borrow(bytes) })
+	return giveBack, err
+}
+
 // Request implements [qjswasm.Hooks]. A script can forge any of these, so each must be safe with any arguments.
 func (r *run) Request(op string, subject, body []byte) ([]byte, error) {
 	if op == "mark" {

@@ -68,9 +68,6 @@ func (r *run) inGuest(engine *qjswasm.Engine, input []byte) (err error) {
 	return r.complete()
 }
 
-// Borrow implements [qjswasm.Hooks].
-func (r *run) Borrow(bytes int64) (giveBack func(), err error) { return r.limits.Borrow(bytes) }
-
 func (r *run) start(input []byte) error {
 	if r.ctx.Err() != nil {
 		return context.Cause(r.ctx)
@@ -96,6 +93,18 @@ func (r *run) start(input []byte) error {
 		}
 	}
 	return r.vm.Start(bodyPrefix+r.program.Body+bodySuffix, scriptFile)
+}
+
+// listBuiltins writes them as the prelude reads them.
+func listBuiltins(builtins []Builtin) (list []byte) {
+	for _, builtin := range builtins {
+		kind := ":sync"
+		if builtin.Async {
+			kind = ":async"
+		}
+		list = append(append(append(list, ' '), builtin.Name...), kind...)
+	}
+	return list
 }
 
 func (r *run) complete() error {

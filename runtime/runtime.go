@@ -65,6 +65,13 @@ func New(ctx context.Context, opts Options) (*Runtime, error) {
 // Fingerprint changes with the engine. What a [Host] recorded under one may not replay under another.
 func (r *Runtime) Fingerprint() string { return r.engine.Fingerprint() }
 
+// SetIdleMemory bounds the memory that is kept for later runs: clean guests with their native stacks, and guests that
+// are being wiped. It lies outside what [Limits.Reserve] is asked for. The default is 128 MiB.
+func (r *Runtime) SetIdleMemory(bytes int64) { r.engine.SetIdleMemory(bytes) }
+
+// IdleMemory is how much of that memory is in use.
+func (r *Runtime) IdleMemory() int64 { return r.engine.IdleMemory() }
+
 // Close frees the runtime. No run may be in progress.
 func (r *Runtime) Close() error {
 	preflight.StopIdle()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/sandmesh/sandmesh/runtime/internal/formats"
@@ -58,6 +59,19 @@ func (s *Script) Check(check func(Mention) *Error) *Error {
 		}
 	}
 	return nil
+}
+
+// ToolNames lists the members of toolmesh that the text names or tests for, on any branch, except the runtime's own.
+// A script can still compute other names.
+func (s *Script) ToolNames() []string {
+	names := slices.Clone(s.program.Probed)
+	for _, use := range s.program.Uses {
+		if !isOwn(use.Name, use.Member) {
+			names = append(names, use.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // notTools are the members that the prelude's toolmesh object has by itself.
