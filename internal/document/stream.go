@@ -3,8 +3,6 @@ package document
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"regexp"
 	"strings"
 
@@ -17,44 +15,33 @@ import (
 // Aliases share nodes. A merge copies them, so reserve is first told how many, and its error ends the work. Any other
 // error starts with a line number.
 func ParseStream(ctx context.Context, text string, maxDepth int, reserve func(values int) error) ([]*Node, error) {
-	if strings.Contains(text, "%YAML") {
-		text = versionDirective.ReplaceAllString(text, "%YAML 1.1")
-	}
 	if err := checkDirectives(text); err != nil {
 		return nil, err
 	}
-	decoder := yaml.NewDecoder(interruptible{ctx, strings.NewReader(text)})
 	p := preparer{maxDepth: maxDepth, anchored: map[*yaml.Node]shape{}}
 	c := converter{anchors: map[*yaml.Node]anchor{}}
 	var documents []*Node
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, yamlError(err, text)
-		}
-		if err := checkSpaces(&document); err != nil {
+	for body, err := range yamlDocuments(ctx, text) {
+		if err != nil {
 			return nil, err
 		}
-		for _, body := range document.Content {
-			if body.ShortTag() == "!!null" && body.Value == "" {
-				continue
-			}
-			p.merged = 0
-			if _, err := p.prepare(body, 0); err != nil {
-				return nil, err
-			}
-			if err := reserve(p.merged); err != nil {
-				return nil, err
-			}
-			root, err := c.convert(body)
-			if err != nil {
-				return nil, err
-			}
-			documents = append(documents, root)
+		if body.ShortTag() == "!!null" && body.Value == "" {
+			continue
 		}
+		p.merged = 0
+		if _, err := p.prepare(body, 0); err != nil {
+			return nil, err
+		}
+		if err := reserve(p.merged); err != nil {
+			return nil, err
+		}
+		root, err := c.convert(body)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, root)
 	}
+	return documents, nil
 }
 
 var tagDirective = regexp.MustCompile(`%TAG[ \t]+![^\r\n]*`)
@@ -69,18 +56,6 @@ func checkDirectives(text string) error {
 		}
 	}
 	return nil
-}
-
-type interruptible struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r interruptible) Read(data []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.Reader.Read(data)
 }
 
 // preparer bounds what a [converter] will do, and rewrites the values that it would read with a loss.

@@ -1,9 +1,11 @@
 package document
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"regexp"
 	"strings"
 	"unicode"
@@ -47,33 +49,61 @@ func decodeYAML(text string) (*yaml.Node, error) {
 		line := strings.Count(text[:at], "\n") + 1
 		return nil, &syntaxError{line, "this line holds an invisible control character; type it again"}
 	}
+	var root *yaml.Node
+	for body, err := range yamlDocuments(context.Background(), text) {
+		switch {
+		case err != nil:
+			return nil, err
+		case body.ShortTag() == "!!null" && body.Anchor == "":
+		case root != nil:
+			return nil, &syntaxError{body.Line, "a second YAML document starts here; " +
+				"remove the --- line and join the two"}
+		default:
+			root = body
+		}
+	}
+	return root, nil
+}
+
+// yamlDocuments yields the body of each document in text. An error is the last that it yields.
+func yamlDocuments(ctx context.Context, text string) iter.Seq2[*yaml.Node, error] {
 	// The parser refuses the 1.2 directive. Values are taken as spelled, so the version changes nothing.
 	if strings.Contains(text, "%YAML") {
 		text = versionDirective.ReplaceAllString(text, "%YAML 1.1")
 	}
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	var root *yaml.Node
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return root, nil
-		} else if err != nil {
-			return nil, yamlError(err, text)
-		}
-		if err := checkSpaces(&document); err != nil {
-			return nil, err
-		}
-		for _, body := range document.Content {
-			switch {
-			case body.ShortTag() == "!!null" && body.Anchor == "":
-			case root != nil:
-				return nil, &syntaxError{body.Line, "a second YAML document starts here; " +
-					"remove the --- line and join the two"}
-			default:
-				root = body
+	return func(yield func(*yaml.Node, error) bool) {
+		decoder := yaml.NewDecoder(interruptible{ctx, strings.NewReader(text)})
+		for {
+			var document yaml.Node
+			if err := decoder.Decode(&document); err != nil {
+				if !errors.Is(err, io.EOF) {
+					yield(nil, yamlError(err, text))
+				}
+				return
+			}
+			if err := checkSpaces(&document); err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, body := range document.Content {
+				if !yield(body, nil) {
+					return
+				}
 			}
 		}
 	}
+}
+
+type interruptible struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r interruptible) Read(data []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(data)
 }
 
 func yamlError(err error, text string) error {
