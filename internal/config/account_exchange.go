@@ -55,7 +55,7 @@ func (e *Entry) exchange(n *document.Node) *backend.Exchange {
 		e.CheckKeys(n, exchangeKeys)
 	}
 	x := &backend.Exchange{
-		Audience: e.trimmed(n.Get("audience")), Resource: e.trimmed(n.Get("resource")), Scopes: e.scopes(n),
+		Audience: e.trimmed(n.Get("audience")), Resource: e.trimmed(n.Get("resource")), Scopes: e.upstreamScopes(n),
 		ClientID: e.trimmed(n.Get("client_id")), ClientSecret: e.clientSecret(n),
 		SecretInBody: e.Bool(n.Get("client_secret_in_body"), false),
 		TokenURL:     e.addressUnder(n, "token_url"), OnBehalfOf: e.Bool(n.Get("on_behalf_of"), false),

@@ -36,7 +36,7 @@ func (e *Entry) readOAuth() {
 	address := func(key string) string { return e.addressUnder(n, key) }
 	*o = backend.OAuth{
 		Wanted: true, ClientID: e.trimmed(n.Get("client_id")), ClientSecret: e.clientSecret(n),
-		SecretInBody: e.Bool(n.Get("client_secret_in_body"), false), Scopes: e.scopes(n),
+		SecretInBody: e.Bool(n.Get("client_secret_in_body"), false), Scopes: e.upstreamScopes(n),
 		Issuer: address("issuer"), AuthorizeURL: address("authorize_url"), TokenURL: address("token_url"),
 		RedirectURI: address("redirect_uri"),
 	}
@@ -83,7 +83,7 @@ func (e *Entry) clientSecret(section *document.Node) string {
 	return secret
 }
 
-func (e *Entry) scopes(section *document.Node) (scopes []string) {
+func (e *Entry) upstreamScopes(section *document.Node) (scopes []string) {
 	for _, words := range e.Names(section.Get("scopes")) {
 		scopes = append(scopes, strings.Fields(words)...)
 	}

@@ -49,7 +49,7 @@ func TestLinksCannotLeaveTheFolder(t *testing.T) {
 	}
 	files := NewFiles(trust.Files{}, filepath.Join(dir, "main.yaml"))
 	for _, name := range []string{"link.yaml", outside} {
-		if root, err := files.Beside(name); err == nil {
+		if root, err := files.Relative(name); err == nil {
 			t.Errorf("%s was read: %s", name, root.JSON())
 		}
 	}

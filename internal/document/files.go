@@ -46,8 +46,8 @@ func (f *Files) Main() (*Node, error) {
 	return root, nil
 }
 
-// Beside reads a file by its path from the main file's folder. Neither the path nor a link can leave that folder.
-func (f *Files) Beside(relative string) (*Node, error) {
+// Relative reads a file by its path from the main file's folder. Neither the path nor a link can leave that folder.
+func (f *Files) Relative(relative string) (*Node, error) {
 	relative, dir := filepath.FromSlash(relative), filepath.Dir(f.main)
 	if !filepath.IsLocal(relative) {
 		return nil, fmt.Errorf("%s lies outside %s; move it into that folder", relative, dir)

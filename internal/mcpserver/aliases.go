@@ -69,7 +69,7 @@ func (s *Server) callAlias(ctx context.Context, call *mcp.CallToolRequest, name 
 		return refused(err)
 	}
 	resumed := run.Request{MaxWait: s.gateway.LimitsOf(callerIn(ctx)).MCPTimeout}
-	question, answer, err := s.carryOut(ctx, call, resumed, func(ctx context.Context) (run.Answer, error) {
+	question, answer, err := s.startOrResume(ctx, call, resumed, func(ctx context.Context) (run.Answer, error) {
 		return s.gateway.Call(ctx, callerIn(ctx), name, call.Params.Arguments, resumed.MaxWait)
 	})
 	switch {

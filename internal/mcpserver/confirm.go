@@ -36,8 +36,8 @@ const (
 var scopeSchema = json.RawMessage(`{"type":"object","properties":{"scope":{"type":"string","title":"Approve","enum":["call","run"],"default":"call",` +
 	`"description":"call: only the calls shown. run: also every later call of these tools in this run, whatever its arguments."}}}`)
 
-// carryOut starts a run or goes on with one. It returns either a question for the client or the run's answer.
-func (s *Server) carryOut(
+// startOrResume returns either a question for the client or the run's answer.
+func (s *Server) startOrResume(
 	ctx context.Context, call *mcp.CallToolRequest, resumed run.Request,
 	start func(context.Context) (run.Answer, error),
 ) (*mcp.CallToolResult, run.Answer, error) {

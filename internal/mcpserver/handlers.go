@@ -52,11 +52,11 @@ func (s *Server) execute(ctx context.Context, call *mcp.CallToolRequest) (*mcp.C
 		clientIn(ctx).refusal = err
 		return refused(err), nil
 	}
-	return s.carryOutRequest(ctx, call, request), nil
+	return s.executeRequest(ctx, call, request), nil
 }
 
-// carryOutRequest notes in the context's [client] what a task is to be made of.
-func (s *Server) carryOutRequest(
+// executeRequest notes in the context's [client] what a task is to be made of.
+func (s *Server) executeRequest(
 	ctx context.Context, call *mcp.CallToolRequest, request run.Request,
 ) *mcp.CallToolResult {
 	var calls atomic.Int64
@@ -65,7 +65,7 @@ func (s *Server) carryOutRequest(
 	defer reportProgress(ctx, call, &calls)()
 
 	resumed := run.Request{OnCall: request.OnCall, MaxWait: request.MaxWait}
-	question, answer, err := s.carryOut(ctx, call, resumed, func(ctx context.Context) (run.Answer, error) {
+	question, answer, err := s.startOrResume(ctx, call, resumed, func(ctx context.Context) (run.Answer, error) {
 		return s.gateway.Execute(ctx, callerIn(ctx), request)
 	})
 	switch {

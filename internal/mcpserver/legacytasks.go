@@ -98,7 +98,7 @@ func (s *Server) taskResult(ctx context.Context, session *mcp.ServerSession, par
 		Name: executeTool.Name, Arguments: jsontext.Marshal(map[string]string{"resume": params.TaskID}),
 	}}
 	for {
-		result := s.carryOutRequest(ctx, resume, run.Request{Resume: params.TaskID, Poll: true})
+		result := s.executeRequest(ctx, resume, run.Request{Resume: params.TaskID, Poll: true})
 		answer := c.answer
 		c.answer = nil
 		switch {

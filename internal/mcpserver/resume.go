@@ -135,7 +135,7 @@ func (s *session) initializeAgain(sdk http.Handler, r *http.Request) {
 	again := r.Clone(context.WithoutCancel(r.Context()))
 	again.Method, again.Body = http.MethodPost, io.NopCloser(strings.NewReader(initializeOf(s.id)))
 	again.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"*/*"}}
-	sdk.ServeHTTP(unheard{}, again)
+	sdk.ServeHTTP(discardWriter{}, again)
 	s.missedChanges.Store(true)
 }
 
@@ -217,9 +217,9 @@ func (w *sessionWriter) Write(event []byte) (int, error) {
 	return min(n, size), err
 }
 
-// unheard takes an answer that is for no client.
-type unheard struct{}
+// discardWriter takes an answer that is for no client.
+type discardWriter struct{}
 
-func (unheard) Header() http.Header         { return http.Header{} }
-func (unheard) WriteHeader(int)             {}
-func (unheard) Write(p []byte) (int, error) { return len(p), nil }
+func (discardWriter) Header() http.Header         { return http.Header{} }
+func (discardWriter) WriteHeader(int)             {}
+func (discardWriter) Write(p []byte) (int, error) { return len(p), nil }

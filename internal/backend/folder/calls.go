@@ -30,8 +30,8 @@ type visit struct {
 	forIndex bool
 }
 
-// ends returns the error that ends a call, where err is that of reading one file.
-func ends(ctx context.Context, err error) error {
+// fatalError returns the error that ends a call, where err is that of reading one file.
+func fatalError(ctx context.Context, err error) error {
 	if ledger.IsRefusal(err) {
 		return err
 	}
@@ -53,22 +53,22 @@ func (f *folder) link(path string) string {
 	return base.JoinPath((&url.URL{Path: "/" + path}).EscapedPath()).String()
 }
 
-// patienceOf ends early enough to answer from what there is.
-func patienceOf(ctx context.Context) (context.Context, context.CancelFunc) {
+// withSoftDeadline ends early enough to answer from what there is.
+func withSoftDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	deadline, _ := ctx.Deadline()
 	return context.WithTimeout(ctx, time.Until(deadline)*3/4)
 }
 
-// readHit goes by the file's name alone if its text would have to be extracted, and patience ends before that.
-func (v visit) readHit(ctx, patience context.Context, f file, use func(document)) error {
+// readHit goes by the file's name alone if its text would have to be extracted, and the soft deadline comes first.
+func (v visit) readHit(ctx, soft context.Context, f file, use func(document)) error {
 	if !isExtracted(f.id) {
 		return v.read(ctx, f, use)
 	}
-	err := patience.Err()
+	err := soft.Err()
 	if err == nil {
-		err = v.read(patience, f, use)
+		err = v.read(soft, f, use)
 	}
-	if err != nil && patience.Err() != nil {
+	if err != nil && soft.Err() != nil {
 		use(document{file: f, title: titleByName(f)})
 		err = nil
 	}
@@ -76,7 +76,7 @@ func (v visit) readHit(ctx, patience context.Context, f file, use func(document)
 }
 
 func (v visit) rank(ctx context.Context) (ranking, error) {
-	patience, cancel := patienceOf(ctx)
+	soft, cancel := withSoftDeadline(ctx)
 	defer cancel()
 	words := queryWords(v.request.Query)
 	slot, err := v.indexing.Take(ctx)
@@ -85,10 +85,10 @@ func (v visit) rank(ctx context.Context) (ranking, error) {
 	}
 	defer slot.Release()
 	v.index.plan(v.found)
-	v.index.work(patience, v.readForIndex(context.Background()))
+	v.index.work(soft, v.readForIndex(context.Background()))
 	if len(v.index.toExtract) > 0 {
 		slot.Release()
-		v.indexExtracted(patience)
+		v.indexExtracted(soft)
 		if err := slot.Yield(ctx); err != nil {
 			return ranking{}, err
 		}
@@ -97,7 +97,7 @@ func (v visit) rank(ctx context.Context) (ranking, error) {
 	if passages := v.index.passages(); passages.vectors != nil && len(words) > 0 {
 		// The model may wait for memory or for the network.
 		slot.Release()
-		near = passages.near(patience, v.request.Query)
+		near = passages.near(soft, v.request.Query)
 		if err := slot.Yield(ctx); err != nil {
 			return ranking{}, err
 		}
@@ -117,14 +117,14 @@ func (v visit) search(ctx context.Context) (backend.Result, error) {
 	}
 	maps.Copy(ranked.skipped, v.found.skipped)
 	hits := v.request.Hits()
-	patience, cancel := patienceOf(ctx)
+	soft, cancel := withSoftDeadline(ctx)
 	defer cancel()
 	for _, f := range ranked.files {
 		if hits.Full() {
 			break
 		}
-		err := v.readHit(ctx, patience, f, func(doc document) { hits.Add(v.item(doc, ranked.excerpt(doc))) })
-		if err := ends(ctx, err); err != nil {
+		err := v.readHit(ctx, soft, f, func(doc document) { hits.Add(v.item(doc, ranked.excerpt(doc))) })
+		if err := fatalError(ctx, err); err != nil {
 			return backend.Result{}, err
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -160,8 +160,8 @@ func (v visit) get(ctx context.Context) (backend.Result, error) {
 	switch {
 	case err == nil:
 		return section, nil
-	case ends(ctx, err) != nil:
-		return backend.Result{}, ends(ctx, err)
+	case fatalError(ctx, err) != nil:
+		return backend.Result{}, fatalError(ctx, err)
 	case errors.Is(err, fs.ErrPermission):
 		code = backend.CodeForbidden
 	case !errors.Is(err, fs.ErrNotExist):
@@ -198,7 +198,7 @@ func (v visit) list(ctx context.Context) (backend.Result, error) {
 		return !strings.HasPrefix(id+"/", prefix) && !strings.HasPrefix(prefix, id+"/")
 	})
 	hits, next := v.request.Hits(), ""
-	patience, cancel := patienceOf(ctx)
+	soft, cancel := withSoftDeadline(ctx)
 	defer cancel()
 	start, _ := v.found.find(first)
 	isEmpty := v.request.Cursor == ""
@@ -211,8 +211,8 @@ func (v visit) list(ctx context.Context) (backend.Result, error) {
 		}
 		if !hits.Full() {
 			taken := true
-			err := v.readHit(ctx, patience, f, func(doc document) { taken = hits.Add(v.item(doc, doc.body)) })
-			if err := ends(ctx, err); err != nil {
+			err := v.readHit(ctx, soft, f, func(doc document) { taken = hits.Add(v.item(doc, doc.body)) })
+			if err := fatalError(ctx, err); err != nil {
 				return backend.Result{}, err
 			}
 			if isEmpty = isEmpty && err != nil; err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -154,9 +154,9 @@ func multipartBody(
 	form := multipart.NewWriter(&out)
 	// Writing to memory cannot fail.
 	write := func(disposition, contentType string, data []byte) {
-		header := textproto.MIMEHeader{"Content-Disposition": {oneLine(disposition)}}
+		header := textproto.MIMEHeader{"Content-Disposition": {withoutControls(disposition)}}
 		if contentType != "" {
-			header.Set("Content-Type", oneLine(contentType))
+			header.Set("Content-Type", withoutControls(contentType))
 		}
 		rootType = cmp.Or(rootType, api.MediaType(contentType), "text/plain")
 		field, _ := form.CreatePart(header)
@@ -191,8 +191,8 @@ func multipartBody(
 
 var quoteEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
-// oneLine keeps a name that a script chose from adding a header to its part.
-func oneLine(header string) string {
+// withoutControls keeps a name that a script chose from adding a header to its part.
+func withoutControls(header string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
 			return '_'

@@ -36,18 +36,18 @@ func (s *service) call(ctx context.Context, op *api.Operation, call backend.Call
 	}
 	if location := first.locationOnly(); location != nil && op.Method != http.MethodHead {
 		result.Value = location
-		return result, spoilt(first.answer, reserve(ctx, cap(location)))
+		return result, failedAfterSuccess(first.answer, reserve(ctx, cap(location)))
 	}
 
 	payload, rest := first.payload, continuation{}
 	if op.Paging != nil {
 		if payload, rest, failure = s.gather(ctx, op, call, first); failure != nil {
-			return backend.Result{}, spoilt(first.answer, failure)
+			return backend.Result{}, failedAfterSuccess(first.answer, failure)
 		}
 	}
 	value, kept, failure := s.shape(ctx, &op.Response, first.page, payload)
 	if failure != nil {
-		return backend.Result{}, spoilt(first.answer, failure)
+		return backend.Result{}, failedAfterSuccess(first.answer, failure)
 	}
 	result.Value, result.Next = asBytes(value), rest.next
 	result.Truncated = first.cut || rest.more && (op.Paging.Auto || rest.next == nil)

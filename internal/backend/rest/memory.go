@@ -38,8 +38,8 @@ func waitFailure(ctx context.Context, err error) *backend.Error {
 	return interruption(ctx)
 }
 
-// spoilt is a failure that kept the answer to a successful request from being given. It passes nil on.
-func spoilt(got *answer, failure *backend.Error) *backend.Error {
+// failedAfterSuccess is a failure that kept the answer to a successful request from being given. It passes nil on.
+func failedAfterSuccess(got *answer, failure *backend.Error) *backend.Error {
 	if failure == nil {
 		return nil
 	}

@@ -56,19 +56,19 @@ func withheld(got *answer, why string) *backend.Error {
 func (s *service) open(ctx context.Context, op *api.Operation, got *answer) (*page, *backend.Error) {
 	done, failure := compute(ctx, len(got.body))
 	if failure != nil {
-		return nil, spoilt(got, failure)
+		return nil, failedAfterSuccess(got, failure)
 	}
 	defer done()
 	p, settings, others := &page{answer: got, isEmpty: len(got.body) == 0}, &op.Response, reserved(ctx)-cap(got.body)
 	if failure := s.parse(ctx, op, p); failure != nil {
-		return nil, spoilt(got, failure)
+		return nil, failedAfterSuccess(got, failure)
 	}
 	got.body = nil
 	releaseTo(ctx, others+p.pinned)
 
 	if settings.ResultPath != nil {
 		if failure := reserve(ctx, 2*len(p.whole.Raw)); failure != nil {
-			return nil, spoilt(got, failure)
+			return nil, failedAfterSuccess(got, failure)
 		}
 	}
 	switch p.payload = settings.ResultPath.Get(p.whole); {

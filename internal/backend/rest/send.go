@@ -195,7 +195,7 @@ func (s *service) read(ctx context.Context, req *request, resp *http.Response) (
 		failure = tooLarge(got, limit)
 	case err == nil || known:
 	case ledger.IsRefusal(err):
-		failure = spoilt(got, waitFailure(ctx, err))
+		failure = failedAfterSuccess(got, waitFailure(ctx, err))
 	case req.once:
 		failure = unreadable(got, "it broke off, or did not end in time")
 	default:
@@ -205,7 +205,7 @@ func (s *service) read(ctx context.Context, req *request, resp *http.Response) (
 }
 
 func tooLarge(got *answer, limit int64) *backend.Error {
-	return spoilt(got, backend.Errorf(backend.CodeResponseTooLarge,
+	return failedAfterSuccess(got, backend.Errorf(backend.CodeResponseTooLarge,
 		"the request was carried out, but its answer is more than %d bytes; "+
 			"ask for less at a time, or raise the backend's max_result", limit))
 }

@@ -19,7 +19,7 @@ func (l *loader) include(files *document.Files, root field) field {
 		if path == "" || target == "" {
 			continue
 		}
-		fragment, err := files.Beside(path)
+		fragment, err := files.Relative(path)
 		switch {
 		case err != nil:
 			l.fault(entry, "cannot include a fragment: %v", err)

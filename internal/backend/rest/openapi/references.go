@@ -138,7 +138,7 @@ func (r *references) file(from, relative string) (element, error) {
 	}
 	parsed, tried := r.parsed[name]
 	if !tried {
-		parsed.tree, parsed.err = r.files.Beside(name)
+		parsed.tree, parsed.err = r.files.Relative(name)
 		r.parsed[name] = parsed
 	}
 	return element{parsed.tree, name}, parsed.err
