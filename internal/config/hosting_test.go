@@ -161,3 +161,7 @@ func TestKeyFromTheEnvironment(t *testing.T) {
 		})
 	}
 }
+
+func TestRolesMayNameSavedScripts(t *testing.T) {
+	equal(t, load(t, "roles: {default: {allow: ['*'], deny: [saved/*], approve: [saved/pay]}}").Warnings, nil)
+}

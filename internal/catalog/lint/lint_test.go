@@ -130,7 +130,7 @@ func TestRoles(t *testing.T) {
 	catalog := catalogOf(t, described("git/delete_repo", ""), described("git/merge", ""))
 	got := strings.Join(Roles(map[string]access.Role{"editor": {
 		Allow:    []string{"*", "git/*", "down/anything"},
-		Deny:     []string{"git/delete_rep", "git/delete_*"},
+		Deny:     []string{"git/delete_rep", "git/delete_*", "saved/*"},
 		Approve:  []string{"git/push_*"},
 		Approver: []string{"git/Merge"},
 	}}, catalog, []string{"down"}), "\n")

@@ -16,11 +16,9 @@ import (
 // whose tools are not known.
 func IdleRules(list []*rules.Rule, specs []backend.Spec, catalog *index.Index, unlisted []string) (warnings []string) {
 	tools := slices.Collect(catalog.Tools())
-	unlisted = append(slices.Clip(unlisted), "saved")
 	for _, rule := range list {
 		for _, pattern := range rule.Tools {
-			rights := allowing(pattern)
-			if !slices.ContainsFunc(tools, rights.Allows) && !slices.ContainsFunc(unlisted, rights.MaySee) {
+			if isIdle(pattern, tools, unlisted) {
 				warnings = append(warnings, fmt.Sprintf("rule %q: %q matches no tool, so it has no effect; %s",
 					rule.Name, pattern, respell(pattern, tools)))
 			}

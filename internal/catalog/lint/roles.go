@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/access"
+	"github.com/sandmesh/sandmesh/internal/catalog"
 	"github.com/sandmesh/sandmesh/internal/plaintext"
 )
 
@@ -21,8 +23,7 @@ func Roles(roles map[string]access.Role, catalog *index.Index, unlisted []string
 			patterns    []string
 		}{{"allow", "allows", role.Allow}, {"deny", "denies", role.Deny}, {"approve", "holds", role.Approve}, {"approver", "covers", role.Approver}} {
 			for _, pattern := range list.patterns {
-				rights := allowing(pattern)
-				if pattern != "*" && !slices.ContainsFunc(tools, rights.Allows) && !slices.ContainsFunc(unlisted, rights.MaySee) {
+				if isIdle(pattern, tools, unlisted) {
 					warnings = append(warnings, fmt.Sprintf("role %q: %q under %s matches no tool, so it %s nothing; %s", name, pattern, list.key, list.effect, respell(pattern, tools)))
 				}
 			}
@@ -31,10 +32,14 @@ func Roles(roles map[string]access.Role, catalog *index.Index, unlisted []string
 	return warnings
 }
 
-// allowing asks the policy itself, so that a pattern means here what it means for a call.
-func allowing(pattern string) access.Rights {
+// isIdle says that a pattern matches none of the tools, and could match none that is not known: those of the unlisted
+// backends, and users' saved scripts. It asks the policy itself, so that a pattern means here what it means for a call.
+func isIdle(pattern string, tools []*index.Tool, unlisted []string) bool {
 	policy := access.Policy{Roles: map[string]access.Role{"probe": {Allow: []string{pattern}}}}
-	return policy.Rights(access.Caller{User: "probe", Roles: []string{"probe"}})
+	rights := policy.Rights(access.Caller{User: "probe", Roles: []string{"probe"}})
+	// A wildcard in the backend's place does not count, so that the slip in "*/delet_*" is still found.
+	meansSaved := pattern == "*" || strings.HasPrefix(pattern, catalog.SavedBackend+"/")
+	return !meansSaved && !slices.ContainsFunc(tools, rights.Allows) && !slices.ContainsFunc(unlisted, rights.MaySee)
 }
 
 func respell(pattern string, tools []*index.Tool) string {
