@@ -158,3 +158,20 @@ func TestTOMLFaultsGiveTheLineAndNoValue(t *testing.T) {
 		}
 	}
 }
+
+func TestContinuesOwnRulesAreNotOurs(t *testing.T) {
+	const text = `mcpServers: [{name: a, command: x}]
+rules:
+  - Give short answers
+  - uses: someone/style
+  - {name: Style, rule: Use tabs, globs: "*.go"}
+`
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	equal(t, mustLoad(t, write(t, path, text)).Rules, nil)
+	equal(t, len(mustLoad(t, write(t, path, text+"  - {name: ours, tools: [a/*], then: deny}")).Rules), 1)
+	if _, err := loadFile(write(t, path, text+"  - {name: ours, tools: [a/*], rule: deny}")); err == nil {
+		t.Error("a misspelled rule of ours was passed over")
+	}
+	imported, _ := importAndLoad(t, write(t, path, text))
+	equal(t, imported.Warnings, nil)
+}

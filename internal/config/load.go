@@ -121,6 +121,7 @@ func Open(kinds []Kind, files trust.Files, path string) (r *File, err error) {
 			Decoder: &r.Decoder, Root: root, Format: clients.FormatOf(root), Path: r.path, Files: files,
 			EntryKeys: entryKeys(kinds), SettingKeys: settingKeys(kinds),
 		}
+		r.Root = r.client.Settings()
 		if r.Base, r.Personal, err = clients.Workspace(r.client.Format, r.path); err != nil {
 			return nil, err
 		}

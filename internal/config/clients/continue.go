@@ -1,7 +1,9 @@
 package clients
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/config/decode"
@@ -35,4 +37,21 @@ func (d *draft) fromContinue() {
 	}))
 	d.putTimeout("start_timeout", d.take("connectionTimeout"), time.Millisecond)
 	d.drop("serverName", "faviconUrl", "sourceFile", "sourceSlug")
+}
+
+// Settings returns the file's root without the client's own keys that Sandmesh would take for its settings.
+// Those are Continue's rules, which are instructions for its model.
+func (r *Reader) Settings() *document.Node {
+	rules := r.Root.Get("rules")
+	if r.Format != Continue || rules == nil || rules.Is(document.Object) {
+		return r.Root
+	}
+	// A rule with any of our keys stays, so that a slip in it is reported.
+	ours := slices.DeleteFunc(slices.Clone(rules.Items()), func(rule *document.Node) bool {
+		return cmp.Or(rule.Get("tools"), rule.Get("if"), rule.Get("then")) == nil
+	})
+	if len(ours) == 0 {
+		return r.Root.Without("rules")
+	}
+	return r.Root.Without("rules").Append(document.NewArray(ours...).As("rules", rules.Line))
 }
