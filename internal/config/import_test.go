@@ -178,3 +178,21 @@ func TestSaveSecretsLosesNothing(t *testing.T) {
 	saved, _ = variables.ReadFile(trust.Files{}, imported.SecretsFile)
 	equal(t, saved, map[string]string{"CREDENTIAL_B_TOKEN": "old"})
 }
+
+func TestImportKeepsRestrictionsAndNamesWhatItLeaves(t *testing.T) {
+	source := write(t, filepath.Join(t.TempDir(), "mcp.json"), `{"mcpServers": {"a": {"command": "x"}},
+		"roles": {"default": {"allow": ["*"], "deny": ["a/drop"], "auditor": true, "limits": {"calls": 3}}},
+		"rules": [{"name": "large", "tools": ["a/*"], "if": "args.n > 5", "then": "deny",
+			"examples": [{"args": {"n": 6, "calls": "7"}, "expect": "deny"}]}],
+		"store": "postgres://u:HUSH@db/app"}`)
+	imported, cfg := importAndLoad(t, source)
+	equal(t, cfg.Roles, mustLoad(t, source).Roles)
+	if len(cfg.Rules) != 1 {
+		t.Fatalf("the rule is lost:\n%s", imported.YAML)
+	}
+	equal(t, string(cfg.Rules[0].Examples[0].Call.Args), `{"n":6,"calls":"7"}`)
+	contains(t, strings.Join(imported.Warnings, "\n"), `mcp.json:5: "store" is not imported`)
+	if err := validate(t, imported.YAML); err != nil || strings.Contains(fmt.Sprint(imported), "HUSH") {
+		t.Errorf("the YAML shows a secret, or breaks the schema (%v):\n%s", err, imported.YAML)
+	}
+}

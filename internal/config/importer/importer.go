@@ -108,6 +108,7 @@ func Import(kinds []config.Kind, path string, opts Options) (Result, error) {
 			out.Append(n)
 		}
 	}
+	m.moveRestrictions(out)
 	if imported.YAML, err = formatYAML(out); err != nil {
 		return Result{}, err
 	}
@@ -118,6 +119,21 @@ func Import(kinds []config.Kind, path string, opts Options) (Result, error) {
 	m.warnOfScope()
 	imported.Warnings = r.Warnings()
 	return imported, nil
+}
+
+// restrictionKeys limit what callers may do. Their values hold no secret and no path, so they are copied as they are.
+var restrictionKeys = []string{"roles", "rules"}
+
+// moveRestrictions adds them to out, and warns of each of Sandmesh's settings in the file that out then lacks.
+func (m *mover) moveRestrictions(out *document.Node) {
+	for key, n := range m.Root.Members {
+		switch {
+		case slices.Contains(restrictionKeys, key):
+			out.Append(n)
+		case slices.Contains(m.Client().SettingKeys, key) && !n.Blank() && out.Get(key) == nil:
+			m.Warn(n, "%q is not imported, since it may hold a secret or a path; copy it into the YAML", key)
+		}
+	}
 }
 
 // importable warns of an entry that works better, or only, in the client.
