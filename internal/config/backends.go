@@ -108,11 +108,13 @@ func (r *File) appendSection(specs []backend.Spec, kind Kind, limits access.Limi
 		e.Spec.Transport = kind.Name
 		e.readTools()
 		kind.Decode(e)
-		switch name := e.Spec.Name; {
+		name := norm.NFC.String(e.Spec.Name)
+		isNamesake := func(other backend.Spec) bool { return norm.NFC.String(other.Name) == name }
+		switch {
 		case name == "":
 		case e.disabled:
 			r.Warn(n, "%s %q: skipped, because it is disabled", kind.Name, name)
-		case slices.ContainsFunc(specs, func(other backend.Spec) bool { return other.Name == name }):
+		case slices.ContainsFunc(specs, isNamesake):
 			r.Fault(n, "the name %q is taken by a backend or another %s; rename one", name, kind.Name)
 		default:
 			specs = append(specs, e.use())

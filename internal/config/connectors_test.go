@@ -1,13 +1,13 @@
 package config_test
 
 import (
-	"github.com/sandmesh/sandmesh/internal/backend/connector"
-	"github.com/sandmesh/sandmesh/internal/backend/folder"
-
 	"fmt"
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/sandmesh/sandmesh/internal/backend/connector"
+	"github.com/sandmesh/sandmesh/internal/backend/folder"
 )
 
 func TestConnectorEntry(t *testing.T) {
@@ -58,4 +58,10 @@ func TestConnectorFaults(t *testing.T) {
 		_, err := loadFile(write(t, filepath.Join(t.TempDir(), "s.yaml"), "connectors:\n- {"+keys+"}"))
 		contains(t, fmt.Sprint(err), "s.yaml:2: ", want)
 	}
+}
+
+func TestANameIsTakenInAnyUnicodeForm(t *testing.T) {
+	text := "backends: [{name: caf\u00e9, command: x}]\nconnectors: [{name: cafe\u0301, description: d, get: x}]"
+	_, err := loadFile(write(t, filepath.Join(t.TempDir(), "config"), text))
+	contains(t, fmt.Sprint(err), "is taken")
 }
