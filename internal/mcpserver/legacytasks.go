@@ -26,6 +26,9 @@ func markTask(message []byte) []byte {
 		return message
 	}
 	mark, into := `"`+askedForTask+`":true`, gjson.GetBytes(message, "params._meta")
+	if into.Raw == "null" {
+		return slices.Concat(message[:into.Index], []byte("{"+mark+"}"), message[into.Index+len(into.Raw):])
+	}
 	if !into.IsObject() {
 		mark, into = `"_meta":{`+mark+`}`, gjson.GetBytes(message, "params")
 	}
