@@ -11,6 +11,9 @@ import (
 	"github.com/sandmesh/sandmesh/internal/secret/detect"
 )
 
+// noValue has places for a key and for what [Entry.expand] found missing.
+const noValue = "%s has no value: %s; set it, or give a default as in ${NAME:-default}"
+
 // expand replaces references. missing says what stands in the way, if one has no value.
 func (e *Entry) expand(text string, inArgs bool) (expanded, missing string) {
 	expanded = variables.Pattern.ReplaceAllStringFunc(text, func(written string) string {
@@ -74,7 +77,7 @@ func (e *Entry) Needed(n *document.Node) string {
 		missing = "its variable is empty"
 	}
 	if missing != "" {
-		e.Refuse(n, "%s has no value: %s; set it, or give a default as in ${NAME:-default}", decode.Label(n), missing)
+		e.Refuse(n, noValue, decode.Label(n), missing)
 		return ""
 	}
 	return value
@@ -90,4 +93,33 @@ func (e *Entry) Optional(n *document.Node) (string, bool) {
 		e.Warn(n, "%s, so %s is left out", missing, decode.Label(n))
 	}
 	return value, missing == ""
+}
+
+// setting expands a value outside any backend. An unset variable is a fault, and ok is then false.
+func (r *File) setting(n *document.Node) (value string, ok bool) {
+	if !r.Is(n, document.String) {
+		return "", n.Absent()
+	}
+	value, missing := (&Entry{File: r}).expand(n.Text(), false)
+	if missing != "" {
+		r.Fault(n, noValue, decode.Label(n), missing)
+		return "", false
+	}
+	return strings.TrimSpace(value), true
+}
+
+// section checks a mapping's keys, and says whether it is there to be read. One without a value is, so that what it
+// needs is reported as missing.
+func (r *File) section(n *document.Node, keys []string) bool {
+	r.CheckKeys(n, keys)
+	return n.Is(document.Null) || n.Is(document.Object)
+}
+
+// requiredSetting returns "" only after a fault.
+func (r *File) requiredSetting(section *document.Node, key string) string {
+	value, ok := r.setting(section.Get(key))
+	if ok && value == "" {
+		r.Fault(section, "%s needs a value for %q", decode.Label(section), key)
+	}
+	return value
 }

@@ -149,8 +149,7 @@ func (r *File) roleNames(n *document.Node, roles map[string]access.Role) (names 
 }
 
 func (r *File) oidc(n *document.Node, roles map[string]access.Role) *auth.OIDC {
-	r.CheckKeys(n, oidcKeys)
-	if n == nil || !n.Absent() && n.Kind != document.Object {
+	if !r.section(n, oidcKeys) {
 		return nil
 	}
 	optional := func(key string) string {

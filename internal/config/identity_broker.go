@@ -28,8 +28,7 @@ var (
 )
 
 func (r *File) broker(n *document.Node) *auth.Broker {
-	r.CheckKeys(n, brokerKeys)
-	if n == nil || !n.Absent() && n.Kind != document.Object {
+	if !r.section(n, brokerKeys) {
 		return nil
 	}
 	broker := &auth.Broker{

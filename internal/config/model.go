@@ -3,19 +3,16 @@ package config
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sandmesh/sandmesh/index/embedding"
+	"github.com/sandmesh/sandmesh/internal/config/variables"
 	"github.com/sandmesh/sandmesh/internal/document"
 	"github.com/sandmesh/sandmesh/internal/web"
 )
 
-var (
-	endpointKeys = []string{"url", "name", "api_key_env"}
-	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-)
+var endpointKeys = []string{"url", "name", "api_key_env"}
 
 // model reads discovery.model, after the secrets file.
 func (r *File) model(n *document.Node) embedding.Spec {
@@ -59,7 +56,7 @@ func (r *File) endpoint(n *document.Node) embedding.Spec {
 	spec.APIKey = strings.TrimSpace(r.Variable(name))
 	r.hold("the variable "+name, spec.APIKey)
 	switch {
-	case !variableName.MatchString(name):
+	case !variables.IsName(name):
 		r.Fault(key, `"api_key_env" must be the bare name of a variable, such as OPENAI_API_KEY, and not the key`)
 	case spec.APIKey == "":
 		// Not a fault, since commands that never search read this file too.

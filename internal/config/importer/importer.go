@@ -41,7 +41,7 @@ type Result struct {
 	SecretsFile string
 	Warnings    []string
 
-	// value is a function so that printing an Result cannot show a secret.
+	// value is a function so that printing a Result cannot show a secret.
 	value func(name string) string
 }
 
@@ -109,7 +109,7 @@ func Import(kinds []config.Kind, path string, opts Options) (Result, error) {
 		}
 	}
 	m.moveRestrictions(out)
-	if imported.YAML, err = formatYAML(out); err != nil {
+	if imported.YAML, err = dumpYAML(yamlNode(out, false)); err != nil {
 		return Result{}, err
 	}
 	imported.ClientEntry, err = m.clientEntry(cmp.Or(opts.Executable, "sandmesh"), target)

@@ -9,8 +9,6 @@ import (
 	"github.com/sandmesh/sandmesh/internal/document"
 )
 
-func formatYAML(n *document.Node) (string, error) { return dumpYAML(yamlNode(n, false)) }
-
 var (
 	plainText = regexp.MustCompile(`^[A-Za-z/][\w./@-]*$`)
 	// typedKeys matches the keys whose values the JSON Schema wants as numbers or booleans.
