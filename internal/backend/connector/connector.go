@@ -55,10 +55,7 @@ func (m mapped) checkScripts(ctx context.Context) error {
 }
 
 func (m mapped) Call(ctx context.Context, call backend.Call) (backend.Result, error) {
-	if err := ledger.From(ctx).Grow(ctx, ledger.Call, int64(ArgumentCopies*len(call.Args))); err != nil {
-		return backend.Result{}, backend.Errorf(backend.CodeUnavailable, "%v", err)
-	}
-	request, failure := m.Parse(call)
+	request, failure := m.Parse(ctx, call)
 	if failure != nil {
 		return backend.Result{}, failure
 	}

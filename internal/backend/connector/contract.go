@@ -2,6 +2,7 @@ package connector
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/ledger"
 	"github.com/sandmesh/sandmesh/internal/plaintext/markup"
 )
 
@@ -61,8 +63,11 @@ type Request struct {
 	cleaner *cleaner
 }
 
-// Parse reads a call whose arguments have passed the tool's schema.
-func (c *Contract) Parse(call backend.Call) (Request, *backend.Error) {
+// Parse reads a call whose arguments have passed the tool's schema, and reserves the memory for them.
+func (c *Contract) Parse(ctx context.Context, call backend.Call) (Request, *backend.Error) {
+	if err := ledger.From(ctx).Grow(ctx, ledger.Call, int64(argumentCopies*len(call.Args))); err != nil {
+		return Request{}, backend.Errorf(backend.CodeUnavailable, "%v", err)
+	}
 	if !c.has(call.Tool) {
 		return Request{}, backend.Errorf(backend.CodeNotFound, "%s has no tool %.80q", c.entry.Name, call.Tool)
 	}

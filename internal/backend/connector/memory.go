@@ -7,8 +7,8 @@ import (
 	"github.com/sandmesh/sandmesh/internal/ledger"
 )
 
-// ArgumentCopies is how many times the size of its arguments a call needs to read them and hand them on.
-const ArgumentCopies = 6
+// argumentCopies is how many times the size of its arguments a call needs to read them and hand them on.
+const argumentCopies = 6
 
 // Admit reserves the memory for cleaning a text and answering from it, and then takes a turn on a processor.
 // done gives both back.

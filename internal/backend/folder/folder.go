@@ -106,10 +106,7 @@ func (f *folder) Run(ctx context.Context, report func(backend.Listing)) {
 }
 
 func (f *folder) Call(ctx context.Context, call backend.Call) (backend.Result, error) {
-	if err := ledger.From(ctx).Grow(ctx, ledger.Call, int64(connector.ArgumentCopies*len(call.Args))); err != nil {
-		return backend.Result{}, backend.Errorf(backend.CodeUnavailable, "%v", err)
-	}
-	request, failure := f.contract.Parse(call)
+	request, failure := f.contract.Parse(ctx, call)
 	if failure != nil {
 		return backend.Result{}, failure
 	}
