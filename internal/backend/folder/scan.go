@@ -80,7 +80,7 @@ func (s *scan) lifetime() time.Duration {
 // slow says that no call should wait for such a scan, as on a network share.
 func (s *scan) slow() bool { return s.took > 3*time.Second }
 
-func (s *scan) expired() bool { return s == nil || time.Since(s.ended) >= s.lifetime() }
+func (s *scan) expired() bool { return time.Since(s.ended) >= s.lifetime() }
 
 func (s *scan) find(id string) (int, bool) {
 	return slices.BinarySearchFunc(s.files, id, func(f file, id string) int { return strings.Compare(f.id, id) })

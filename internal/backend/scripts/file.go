@@ -24,10 +24,7 @@ type script struct {
 	warnings []string
 }
 
-var (
-	errBusy     = errors.New("the machine is too busy to read it yet")
-	lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-)
+var errBusy = errors.New("the machine is too busy to read it yet")
 
 func (f *folder) read(ctx context.Context, file, name string) (s script, _ error) {
 	path := filepath.Join(f.Path, file)
@@ -39,7 +36,7 @@ func (f *folder) read(ctx context.Context, file, name string) (s script, _ error
 	if err != nil {
 		return s, err
 	}
-	s.code = strings.TrimRight(lineEndings.Replace(text), " \t\n")
+	s.code = strings.TrimRight(text, " \t\n")
 	if strings.HasPrefix(s.code, "#!") {
 		s.code = s.code[len(firstLine(s.code)):]
 	}

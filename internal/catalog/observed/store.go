@@ -1,7 +1,5 @@
 // Package observed learns the shapes of tool results, so that a tool without an output schema still
 // gets a return type. It keeps field names and types, never values, and keeps callers apart.
-//
-// It imports nothing else from Sandmesh.
 package observed
 
 import (

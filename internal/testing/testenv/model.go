@@ -15,11 +15,7 @@ func ModelDir(t testing.TB) string {
 	Slow(t)
 	dir := filepath.Join(Root(), ".tools", "models")
 	if _, err := os.Stat(filepath.Join(dir, embedding.DefaultModel)); err != nil {
-		const advice = "the model is not downloaded; make model fetches it"
-		if os.Getenv("SANDMESH_REQUIRE_SYSTEM") != "" {
-			t.Fatal(advice)
-		}
-		t.Skip(advice)
+		missingFromSystem(t, "the model is not downloaded; make model fetches it")
 	}
 	return dir
 }

@@ -13,11 +13,7 @@ func Python(t testing.TB) string {
 	Slow(t)
 	home := filepath.Join(Root(), ".tools", "python")
 	if _, err := os.Stat(filepath.Join(home, "requirements.txt")); err != nil {
-		const advice = "the Python SDK is not installed; .ci/python-peer installs it"
-		if os.Getenv("SANDMESH_REQUIRE_SYSTEM") != "" {
-			t.Fatal(advice)
-		}
-		t.Skip(advice)
+		missingFromSystem(t, "the Python SDK is not installed; .ci/python-peer installs it")
 	}
 	return filepath.Join(home, "bin", "python")
 }

@@ -66,9 +66,15 @@ func SystemProgram(t testing.TB, names ...string) string {
 			return path
 		}
 	}
-	if os.Getenv("SANDMESH_REQUIRE_SYSTEM") != "" {
-		t.Fatalf("%s is not installed", names[0])
-	}
-	t.Skipf("%s is not installed; .ci/run installs it", names[0])
+	missingFromSystem(t, names[0]+" is not installed; .ci/run installs it")
 	return ""
+}
+
+// missingFromSystem skips a test, or fails it where SANDMESH_REQUIRE_SYSTEM is set.
+func missingFromSystem(t testing.TB, advice string) {
+	t.Helper()
+	if os.Getenv("SANDMESH_REQUIRE_SYSTEM") != "" {
+		t.Fatal(advice)
+	}
+	t.Skip(advice)
 }
