@@ -156,7 +156,8 @@ func (req Request) validate() error {
 	case req.Offset < 0:
 		return fmt.Errorf("offset %d is negative; give the number of results to skip, or leave it out", req.Offset)
 	case len(req.Query) > maxQueryBytes:
-		return fmt.Errorf("query has %d bytes, and the most is %d; describe the task in a few words", len(req.Query), maxQueryBytes)
+		return fmt.Errorf("query has %d bytes, and the most is %d; describe the task in a few words",
+			len(req.Query), maxQueryBytes)
 	}
 	return nil
 }

@@ -13,8 +13,8 @@ import (
 
 // Ranker lets a search go by meaning as well as by words. Package embedding has what one is made of.
 type Ranker interface {
-	// Similarities says how near query is to each of [Index.Gists], and then to each of more. The numbers are cosines as
-	// a small sentence encoder gives them: about 0 for unrelated texts, and 0.4 for a request and its tool.
+	// Similarities says how near query is to each of [Index.Gists], and then to each of more. The numbers are cosines
+	// as a small sentence encoder gives them: about 0 for unrelated texts, and 0.4 for a request and its tool.
 	// With nil, the search goes by words alone.
 	Similarities(ctx context.Context, query string, more ...string) []float32
 }

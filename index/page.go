@@ -225,7 +225,8 @@ func (p *page) footer(more bool) string {
 	case Overview:
 		sentences = append(sentences, "Refine with query (what you want to do), pattern or backend to see tools.")
 	default:
-		sentences = append(sentences, "Refine with query, pattern or backend to get signatures, or call toolmesh.describe(name) in a script.")
+		sentences = append(sentences,
+			"Refine with query, pattern or backend to get signatures, or call toolmesh.describe(name) in a script.")
 	}
 	return strings.Join(sentences, " ")
 }
@@ -244,13 +245,15 @@ func (p *page) nothingShown() string {
 		cause = "No tools match" + p.criteria("")
 		advice = "That backend has no tools; the nearest that do are " + strings.Join(names, ", ") + "."
 	case p.Matched > 0 && p.Detail == Overview:
-		cause, advice = fmt.Sprintf("Offset %d is past the last backend", p.req.Offset), `Lower it, or set detail to "names" to page through tools.`
+		cause, advice = fmt.Sprintf("Offset %d is past the last backend", p.req.Offset),
+			`Lower it, or set detail to "names" to page through tools.`
 	case p.Matched > 0:
 		cause, advice = fmt.Sprintf("Offset %d is past the last match", p.req.Offset), "Lower it, or leave it out."
 	case p.req.Pattern != "" || p.req.Backend != "":
 		cause, advice = "No tools match"+p.criteria(""), "Try other words in query, or leave out pattern and backend."
 	default:
-		cause, advice = "No tools match"+p.criteria(""), `Try other or broader words, or detail "overview" with no query to see the backends.`
+		cause, advice = "No tools match"+p.criteria(""),
+			`Try other or broader words, or detail "overview" with no query to see the backends.`
 	}
 	return "// " + tstext.CommentSafe(cause) + ".\n" + p.counts(p.Shown) + " " + advice
 }

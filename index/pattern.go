@@ -32,7 +32,8 @@ type pattern struct {
 
 func compilePattern(source string) (*pattern, error) {
 	if len(source) > maxPatternBytes {
-		return nil, fmt.Errorf("pattern has %d bytes, and the most is %d; shorten it, or use query", len(source), maxPatternBytes)
+		return nil, fmt.Errorf("pattern has %d bytes, and the most is %d; shorten it, or use query",
+			len(source), maxPatternBytes)
 	}
 	tree, err := syntax.Parse(source, syntax.Perl|syntax.FoldCase)
 	if err != nil {

@@ -191,7 +191,8 @@ func (ti *textIndex) rerank(hits []hit, q *query) {
 			continue
 		}
 		before := q.sequence[i-1]
-		if p := (phrase{before.found, t.found, phraseWeight * min(before.rarity, t.rarity)}); !slices.Contains(phrases, p) {
+		p := phrase{before.found, t.found, phraseWeight * min(before.rarity, t.rarity)}
+		if !slices.Contains(phrases, p) {
 			phrases = append(phrases, p)
 			firsts |= 1 << (p.first % 64)
 		}

@@ -70,7 +70,8 @@ func (r *run) diagnose(cause error) *Error {
 	case err.Code == Timeout && isWaiting:
 		advice = r.adviseOnWaiting(at)
 	case err.Code == Timeout && at.site != (qjswasm.Site{}):
-		advice = cmp.Or(r.adviseOnWork(err.Near), "it was computing here; look for an endless loop, or do less in one run")
+		advice = cmp.Or(r.adviseOnWork(err.Near),
+			"it was computing here; look for an endless loop, or do less in one run")
 	case err.Code == FuelExhausted:
 		advice = r.adviseOnWork(err.Near)
 	}
@@ -104,7 +105,8 @@ func (r *run) adviseOnWork(near string) string {
 	case r.parsesByHand():
 		return useCSV + orElse
 	case usesPattern.MatchString(near):
-		return "the regular expression here may backtrack, as one with a repeat inside a repeat does; simplify it" + orElse
+		return "the regular expression here may backtrack, as one with a repeat inside a repeat does; simplify it" +
+			orElse
 	case copiesAll.MatchString(near):
 		return "if this line copies a list or an object for each item, add to it in place" + orElse
 	case searches.MatchString(near):
@@ -118,7 +120,8 @@ func (r *run) adviseOnMemory(at origin) string {
 	h, large := &r.history, int(r.limits.Memory/32)
 	switch {
 	case h.lastSize > large && h.lastSize > h.totalSize/2 && (at.tool != "" || !r.parsesByHand()):
-		return fmt.Sprintf("%s gave a result of %d bytes; ask it for less, with a filter, fewer fields or smaller pages",
+		return fmt.Sprintf("%s gave a result of %d bytes; ask it for less, with a filter, "+
+			"fewer fields or smaller pages",
 			h.answered.tool, h.lastSize)
 	case r.parsesByHand() && at.tool == "":
 		return useCSV + "; else keep less at once"
@@ -139,7 +142,8 @@ func (r *run) adviseOnCalls(at origin) string {
 	if at.tool == "" || count < manyCalls {
 		return ""
 	}
-	return fmt.Sprintf("this line calls %s in a loop, %d times so far; check that the loop ends, ask for larger pages, "+
+	return fmt.Sprintf("this line calls %s in a loop, %d times so far; "+
+		"check that the loop ends, ask for larger pages, "+
 		"use a tool that takes many items at once, or continue in another run", at.tool, count)
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 // CheckFields refuses the first read of a field that cannot be there, as far as the text shows for certain which
-// result it is of. declared gives all the fields that an object can have, or nil if it may have any. Its path leads from
-// the tool's result to the object, with "" for an item of a list. A read that the script can do without is left
+// result it is of. declared gives all the fields that an object can have, or nil if it may have any. Its path leads
+// from the tool's result to the object, with "" for an item of a list. A read that the script can do without is left
 // to the run's warning.
 func (s *Script) CheckFields(declared func(tool string, path []string, field string) []string) *Error {
 	for _, read := range s.program.Reads {
@@ -22,7 +22,8 @@ func (s *Script) CheckFields(declared func(tool string, path []string, field str
 		if fields := declared(read.Tool, read.Path, read.Name); fields != nil && !slices.Contains(fields, read.Name) {
 			return Errorf(UnknownField, "the result of %s has no field %s here; its type has only %s. "+
 				"If the tool sends more than it declares, add ?? null to the read", read.Tool,
-				quoteField(read.Name), listFields(read.Name, fields, len(fields))).at(s.program.Origin.Submitted, read.Offset)
+				quoteField(read.Name),
+				listFields(read.Name, fields, len(fields))).at(s.program.Origin.Submitted, read.Offset)
 		}
 	}
 	return nil

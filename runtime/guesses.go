@@ -102,8 +102,9 @@ func (r *run) reportGuesses(failure error) {
 // guessesOfText goes by the script's text, since the engine does not report what a string lacks.
 func (r *run) guessesOfText() (found []guess) {
 	for _, read := range r.program.Reads {
-		if r.givesText[read.Tool] && len(read.Path) == 0 && len(found) < maxGuesses && !read.IsOptional && !read.IsOwn &&
-			!inherited[read.Name] && !slices.Contains(stringMembers, read.Name) && !digits.MatchString(read.Name) {
+		if r.givesText[read.Tool] && len(read.Path) == 0 && len(found) < maxGuesses && !read.IsOptional &&
+			!read.IsOwn && !inherited[read.Name] && !slices.Contains(stringMembers, read.Name) &&
+			!digits.MatchString(read.Name) {
 			g := guess{read: read, line: preflight.Locate(r.program.Origin.Submitted, read.Offset).Line, isOfText: true}
 			g.Name = read.Name
 			found = append(found, g)
@@ -260,7 +261,8 @@ func (g guess) String() string {
 	case g.Count == 0:
 		return start + " of an object without fields"
 	case g.elsewhere != "":
-		return fmt.Sprintf("%s, which is further in, under %s; the object has %s", start, quoteField(g.elsewhere), fields)
+		return fmt.Sprintf("%s, which is further in, under %s; the object has %s",
+			start, quoteField(g.elsewhere), fields)
 	}
 	return start + ", which no such object in this run's data had; it has " + fields
 }

@@ -135,7 +135,8 @@ func seedWords(seed [16]byte) []byte {
 
 func (r *run) call(tool string, args []byte) ([]byte, error) {
 	if r.calls++; r.calls > r.limits.Calls {
-		return nil, Errorf(CallLimit, "the script made more than %d tool calls: ask for larger pages, or continue in another run", r.limits.Calls)
+		return nil, Errorf(CallLimit,
+			"the script made more than %d tool calls: ask for larger pages, or continue in another run", r.limits.Calls)
 	}
 	if !json.Valid(args) {
 		return nil, Errorf(ScriptError, "the arguments for %s are nested too deeply", tool)
@@ -189,7 +190,8 @@ func (r *run) takeResult(result []byte) error {
 		return nil
 	}
 	if !json.Valid(result) || jsontext.Depth(result) > maxResultDepth {
-		return Errorf(ScriptError, "the result is not JSON of at most %d levels: return something flatter", maxResultDepth)
+		return Errorf(ScriptError, "the result is not JSON of at most %d levels: return something flatter",
+			maxResultDepth)
 	}
 	room := r.limits.Output - min(r.logs.size, r.limits.Output/4)
 	if len(result) > room {
@@ -198,7 +200,8 @@ func (r *run) takeResult(result []byte) error {
 		}
 		// What surrounds a shortened result, such as its warning, should fit as well.
 		room -= room / 20
-		r.warn(fmt.Sprintf("the result had %d bytes and was shortened to fit %d: filter, count or page in the script", len(result), r.limits.Output))
+		r.warn(fmt.Sprintf("the result had %d bytes and was shortened to fit %d: filter, count or page in the script",
+			len(result), r.limits.Output))
 	}
 	r.outcome.Result, r.outcome.Truncated = jsontext.Shorten(result, room)
 	return nil

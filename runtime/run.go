@@ -44,7 +44,8 @@ type run struct {
 
 func (r *run) inGuest(engine *qjswasm.Engine, input []byte) (err error) {
 	if initial := engine.InitialMemory(); r.limits.Memory < initial {
-		return Errorf(MemoryExceeded, "the memory limit is %d bytes, and an empty sandbox takes %d", r.limits.Memory, initial)
+		return Errorf(MemoryExceeded, "the memory limit is %d bytes, and an empty sandbox takes %d",
+			r.limits.Memory, initial)
 	}
 	if err := r.limits.Reserve(engine.InitialMemory()); err != nil {
 		return err
@@ -129,9 +130,11 @@ func (r *run) complete() error {
 	case r.program.Races:
 		// It is meant to leave losers behind.
 	case r.outstanding > 0:
-		r.warn(fmt.Sprintf("the script returned without awaiting %d reads or sleeps; they were cancelled, and the code after them never ran: add await", r.outstanding))
+		r.warn(fmt.Sprintf("the script returned without awaiting %d reads or sleeps; "+
+			"they were cancelled, and the code after them never ran: add await", r.outstanding))
 	case unawaited > 0 && !r.resultHadPromises:
-		r.warn("the script returned while calls or sleeps were still running, so its result may be incomplete: add await (forEach does not wait)")
+		r.warn("the script returned while calls or sleeps were still running, so its result may be incomplete: " +
+			"add await (forEach does not wait)")
 	}
 	return r.reportUnhandled()
 }
@@ -150,7 +153,8 @@ func (r *run) await(done *bool) error {
 			if err := r.reportUnhandled(); err != nil {
 				return err
 			}
-			return Errorf(Stalled, "the script waits for a promise that nothing can settle: no call or sleep is outstanding")
+			return Errorf(Stalled,
+				"the script waits for a promise that nothing can settle: no call or sleep is outstanding")
 		}
 		if err := r.deliverNext(true); err != nil {
 			return err

@@ -12,8 +12,8 @@
 // side effects. Never set the variable yourself.
 //
 // The size of a script's native stack is read from an unexported field of wazero, by reflection, so that a stack which
-// recursion has grown can be freed. With a version of wazero that lacks the field, every stack is freed when its guest rests.
-// That is slower, and changes no result.
+// recursion has grown can be freed. With a version of wazero that lacks the field, every stack is freed when its guest
+// rests. That is slower, and changes no result.
 package runtime
 
 import (

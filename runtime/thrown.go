@@ -94,11 +94,13 @@ func (r *run) offset(line, column int) int {
 	return r.program.Offset(line, column)
 }
 
-// startOfCall moves an offset from a call's last argument, which is where the engine places the call, to the tool's name.
+// startOfCall moves an offset from a call's last argument, which is where the engine places the call, to the tool's
+// name.
 func (r *run) startOfCall(tool string, offset int) int {
 	for _, use := range slices.Backward(r.program.Uses) {
 		if use.Name == tool && use.Offset != preflight.Nowhere && use.Offset < offset {
-			if between := r.program.Origin.Submitted[use.Offset:offset]; strings.Count(between, "(") > strings.Count(between, ")") {
+			between := r.program.Origin.Submitted[use.Offset:offset]
+			if strings.Count(between, "(") > strings.Count(between, ")") {
 				return use.Offset
 			}
 			break

@@ -94,7 +94,8 @@ func (r Rights) allowsAs(tool *index.Tool, class string) bool {
 	return allowed
 }
 
-// AllowsInside is [Rights.Allows] for the calls of a script tool. To publish one on a site is to let it read what it needs.
+// AllowsInside is [Rights.Allows] for the calls of a script tool. To publish one on a site is to let it read what it
+// needs.
 func (r Rights) AllowsInside(tool *index.Tool) bool {
 	if r.visitor {
 		role := r.roles[0]
@@ -133,8 +134,9 @@ func (r Rights) MaySee(backend string) bool {
 
 // MayWrite says that [Rights.Allows] could be true for a tool that does more than read.
 func (r Rights) MayWrite() bool {
+	isNotRead := func(class string) bool { return class != string(index.Read) }
 	return r.unrestricted || slices.ContainsFunc(r.roles, func(role Role) bool {
-		return len(role.Allow) > 0 && (role.Access == nil || slices.ContainsFunc(role.Access, func(class string) bool { return class != string(index.Read) }))
+		return len(role.Allow) > 0 && (role.Access == nil || slices.ContainsFunc(role.Access, isNotRead))
 	})
 }
 
@@ -174,7 +176,9 @@ func (r Rights) Approver() bool {
 
 // MayDecide says that the caller is an approver for a tool, given in its backend's own spelling.
 func (r Rights) MayDecide(backend, tool string) bool {
-	return r.local || slices.ContainsFunc(r.roles, func(role Role) bool { return anyMatches(role.Approver, backend, tool) })
+	return r.local || slices.ContainsFunc(r.roles, func(role Role) bool {
+		return anyMatches(role.Approver, backend, tool)
+	})
 }
 
 // Limits returns the lowest of the server's and each role's.

@@ -78,7 +78,10 @@ func (h *hider) hide(schema gjson.Result) string {
 			h.listsArguments = true
 			text = withoutMembers(value, h.note)
 		case "required":
-			names := slices.DeleteFunc(value.Array(), func(name gjson.Result) bool { _, ok := pinOf(h.pins, name.Str); return ok })
+			names := slices.DeleteFunc(value.Array(), func(name gjson.Result) bool {
+				_, ok := pinOf(h.pins, name.Str)
+				return ok
+			})
 			text = list(mapResults(names, func(name gjson.Result) string { return name.Raw }))
 		case "anyOf", "oneOf":
 			text = list(mapResults(value.Array(), h.hide))
@@ -175,12 +178,14 @@ func (p pinned) valueFor(who access.Caller) (json.RawMessage, error) {
 		missing += " (which counts only if the token has email_verified, or auth.oidc.trust_email is set)"
 	}
 	if missing != "" {
-		return nil, fmt.Errorf("the operator ties this tool to the caller's %s, and your identity has none: ask the operator", missing)
+		return nil, fmt.Errorf("the operator ties this tool to the caller's %s, and your identity has none: "+
+			"ask the operator", missing)
 	}
 	personal := text != string(p.value)
 	takesText := slices.ContainsFunc(p.types.Array(), func(name gjson.Result) bool { return name.Str == "string" })
 	// A user's own fields never become structure.
-	if takesText || !json.Valid([]byte(text)) || (personal && (!p.types.Exists() || gjson.Parse(text).Type != gjson.Number)) {
+	if takesText || !json.Valid([]byte(text)) ||
+		(personal && (!p.types.Exists() || gjson.Parse(text).Type != gjson.Number)) {
 		return jsontext.Marshal(text), nil
 	}
 	return json.RawMessage(text), nil
@@ -191,7 +196,8 @@ func (m *member) unusedPins() (warnings []string) {
 	taken := slices.Concat(slices.Collect(maps.Values(m.route.pins))...)
 	for _, name := range slices.Sorted(maps.Keys(m.route.Spec.Pin)) {
 		if !slices.ContainsFunc(taken, func(p pinned) bool { return strings.EqualFold(p.name, name) }) {
-			warnings = append(warnings, fmt.Sprintf("pin names %q, but no tool has that argument; check its spelling", name))
+			warnings = append(warnings,
+				fmt.Sprintf("pin names %q, but no tool has that argument; check its spelling", name))
 		}
 	}
 	return warnings

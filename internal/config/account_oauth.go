@@ -16,7 +16,8 @@ var oauthKeys = []string{
 }
 
 var linkParams = []string{
-	"client_id", "redirect_uri", "response_type", "state", "scope", "resource", "code_challenge", "code_challenge_method",
+	"client_id", "redirect_uri", "response_type", "state", "scope", "resource", "code_challenge",
+	"code_challenge_method",
 }
 
 func (e *Entry) readOAuth() {
@@ -71,7 +72,8 @@ func (e *Entry) trimmed(n *document.Node) string { return strings.TrimSpace(e.Ne
 func (e *Entry) addressUnder(section *document.Node, key string) string {
 	text := e.trimmed(section.Get(key))
 	if text != "" && web.ParseURL(text) == nil {
-		e.Flaw(section.Get(key), `%q under %q must be an address that starts with http:// or https://`, key, section.Key)
+		e.Flaw(section.Get(key), `%q under %q must be an address that starts with http:// or https://`,
+			key, section.Key)
 	}
 	return text
 }

@@ -76,7 +76,9 @@ func (r *File) trustedProxies(n *document.Node) (proxies []netip.Prefix) {
 
 var (
 	// hostingKeys may also stand in a client's file.
-	hostingKeys  = []string{"auth", "roles", "store", "public_url", "tls", "audit", "approvals", "keep", "trusted_proxies"}
+	hostingKeys = []string{
+		"auth", "roles", "store", "public_url", "tls", "audit", "approvals", "keep", "trusted_proxies",
+	}
 	tlsKeys      = []string{"cert", "key"}
 	auditKeys    = []string{"retention", "max_size", "stream", "record"}
 	approvalKeys = []string{"expiry", "max_paused", "journal", "webhook"}

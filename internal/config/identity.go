@@ -202,7 +202,8 @@ func (r *File) scopes(n *document.Node) []string {
 	scopes := []string{}
 	for _, scope := range r.Items(n) {
 		if !scopeName.MatchString(scope.Text()) {
-			r.Fault(scope, `an item of %s must be one word without quotes; separate scopes with commas`, decode.Label(n))
+			r.Fault(scope, `an item of %s must be one word without quotes; separate scopes with commas`,
+				decode.Label(n))
 		}
 		scopes = append(scopes, scope.Text())
 	}

@@ -32,7 +32,8 @@ func (r *File) rules(n *document.Node) []*rules.Rule {
 	list := []*rules.Rule{}
 	for _, item := range r.mappings(n, "a rule must be a mapping with name, tools and then, not %s") {
 		rule := r.rule(item)
-		if rule.Name != "" && slices.ContainsFunc(list, func(other *rules.Rule) bool { return other.Name == rule.Name }) {
+		if rule.Name != "" && slices.ContainsFunc(list,
+			func(other *rules.Rule) bool { return other.Name == rule.Name }) {
 			r.Fault(item, "two rules are named %s; give each a name of its own", decode.Quote(rule.Name))
 		}
 		list = append(list, rule)
@@ -64,12 +65,14 @@ func (r *File) rule(n *document.Node) *rules.Rule {
 	if slices.ContainsFunc(rule.Fields, func(name string) bool {
 		return strings.Trim(name, "_- ") == "" || strings.ContainsAny(name, ".*[],")
 	}) {
-		fault(n.Get("fields"), `each of "fields" must be one name, without a path or a wildcard; it is masked at any depth`)
+		fault(n.Get("fields"), `each of "fields" must be one name, without a path or a wildcard; `+
+			`it is masked at any depth`)
 	}
 	if condition := n.Get("if"); condition != nil {
 		var err error
 		if source := r.Text(condition); strings.TrimSpace(source) == "" {
-			fault(condition, `"if" has no condition; put it in single quotes, or leave "if" out for a rule that always applies`)
+			fault(condition, `"if" has no condition; put it in single quotes, `+
+				`or leave "if" out for a rule that always applies`)
 		} else if rule.If, err = rules.Compile(source); err != nil {
 			fault(condition, `"if" is not valid: `+err.Error())
 		}

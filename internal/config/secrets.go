@@ -62,7 +62,8 @@ func (r *File) useSecrets(at *document.Node, values map[string]string) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if value := values[name]; (strings.HasPrefix(value, "{") || strings.HasPrefix(value, "[")) && gjson.Valid(value) {
+		if value := values[name]; (strings.HasPrefix(value, "{") || strings.HasPrefix(value, "[")) &&
+			gjson.Valid(value) {
 			r.holdMembers(name, gjson.Parse(value))
 		}
 	}

@@ -57,7 +57,9 @@ func (s *Server) register(alias catalog.Alias, schema json.RawMessage) (accepted
 	if tool.Access == index.Dangerous {
 		annotations.DestructiveHint = new(true)
 	}
-	definition := &mcp.Tool{Name: alias.Name, Description: tool.Description, InputSchema: schema, Annotations: annotations}
+	definition := &mcp.Tool{
+		Name: alias.Name, Description: tool.Description, InputSchema: schema, Annotations: annotations,
+	}
 	s.mcp.AddTool(definition, func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return s.callAlias(ctx, call, tool.Name), nil
 	})

@@ -33,8 +33,10 @@ const (
 	withdrawalTime = 100 * time.Millisecond
 )
 
-var scopeSchema = json.RawMessage(`{"type":"object","properties":{"scope":{"type":"string","title":"Approve","enum":["call","run"],"default":"call",` +
-	`"description":"call: only the calls shown. run: also every later call of these tools in this run, whatever its arguments."}}}`)
+var scopeSchema = json.RawMessage(`{"type":"object","properties":{"scope":{"type":"string","title":"Approve",` +
+	`"enum":["call","run"],"default":"call",` +
+	`"description":"call: only the calls shown. run: ` +
+	`also every later call of these tools in this run, whatever its arguments."}}}`)
 
 // startOrResume returns either a question for the client or the run's answer.
 func (s *Server) startOrResume(
@@ -69,7 +71,8 @@ func (s *Server) runWithApprovals(ctx context.Context, call *mcp.CallToolRequest
 			answer, err = s.gateway.Execute(ctx, who, resumed)
 		}
 		if refusal, ok := errors.AsType[*access.Refusal](err); ok && refusal.RetryAfter > 0 {
-			refusal.Message += fmt.Sprintf(`. The run is still paused: go on with {"resume": %q}, and do not send the script again`, resumed.Resume)
+			refusal.Message += fmt.Sprintf(`. The run is still paused: go on with {"resume": %q}, `+
+				`and do not send the script again`, resumed.Resume)
 		}
 	}
 	asking := personAt(call).Forms
@@ -95,7 +98,8 @@ func (s *Server) runWithApprovals(ctx context.Context, call *mcp.CallToolRequest
 			if round >= maxRounds {
 				break
 			}
-			return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{questionKey: form}, RequestState: question.State}, answer, nil
+			asked := mcp.InputRequestMap{questionKey: form}
+			return &mcp.CallToolResult{InputRequests: asked, RequestState: question.State}, answer, nil
 		}
 		// The SDK could ask for us, but if the client then failed, the model would not learn that the run is paused.
 		reply, unanswered := call.Session.Elicit(waiting, form)

@@ -30,7 +30,8 @@ func FindConnector(ctx context.Context, g *gateway.Gateway, who access.Caller, n
 	entry, tools := g.BackendTools(ctx, who, name)
 	settings, isConnector := entry.Settings.(backend.Connector)
 	if !isConnector {
-		return nil, access.Refuse(access.NotFound, "there is no connector or folder %.200q that you may use; /backends lists the names", name)
+		return nil, access.Refuse(access.NotFound,
+			"there is no connector or folder %.200q that you may use; /backends lists the names", name)
 	}
 	return &Connector{g, who, entry, settings, tools}, nil
 }
@@ -55,15 +56,20 @@ func (c *Connector) Serve(w http.ResponseWriter, r *http.Request, version string
 	for _, tool := range c.tools {
 		title, reads := c.settings.Title(tool.Tool), tool.Access == index.Read
 		server.AddTool(&mcp.Tool{
-			Name: tool.Tool, Title: title, Description: tool.Description, InputSchema: tool.InputSchema, OutputSchema: tool.OutputSchema,
-			Annotations: &mcp.ToolAnnotations{Title: title, ReadOnlyHint: reads, IdempotentHint: reads, DestructiveHint: new(!reads), OpenWorldHint: new(false)},
+			Name: tool.Tool, Title: title, Description: tool.Description, InputSchema: tool.InputSchema,
+			OutputSchema: tool.OutputSchema,
+			Annotations: &mcp.ToolAnnotations{
+				Title: title, ReadOnlyHint: reads, IdempotentHint: reads, DestructiveHint: new(!reads),
+				OpenWorldHint: new(false),
+			},
 		}, func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			// The request's context also ends when the client hangs up.
 			endDecoding(exchange)
 			return c.result(exchange, tool.Tool, call.Params.Arguments), nil
 		})
 	}
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+	serverFor := func(*http.Request) *mcp.Server { return server }
+	handler := mcp.NewStreamableHTTPHandler(serverFor, &mcp.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: -1,
 	})
 	limit := func() int64 { return c.gateway.LimitsOf(c.caller).Request }
@@ -80,7 +86,8 @@ func (c *Connector) result(ctx context.Context, tool string, args json.RawMessag
 	case err != nil:
 		return refused(err)
 	case answer.Truncated:
-		return refused(access.Refuse(access.TooLarge, "the result is larger than limits.output: ask for fewer hits, or have the operator raise it to the default"))
+		return refused(access.Refuse(access.TooLarge, "the result is larger than limits.output: "+
+			"ask for fewer hits, or have the operator raise it to the default"))
 	case answer.Error != nil:
 		// The calls behind a connector mean nothing to an assistant that cannot make them.
 		answer.Calls, answer.Logs = nil, nil

@@ -30,7 +30,8 @@ var discoverTool = &mcp.Tool{
 var executeTool = &mcp.Tool{
 	Name:  "execute_code",
 	Title: "Run a script",
-	Description: `Run JavaScript or TypeScript that calls tools found with discover_tools. Do all steps in one script, ` +
+	Description: `Run JavaScript or TypeScript that calls tools found with discover_tools. ` +
+		`Do all steps in one script, ` +
 		`and return only what you need: you see just the returned value and console.log, shortened past 50 KB.
 
 Example, with made-up tools:

@@ -26,7 +26,8 @@ func (s *Server) decode(ctx context.Context, call *mcp.CallToolRequest, target a
 
 func (s *Server) checkSize(ctx context.Context, call *mcp.CallToolRequest) error {
 	if size, limit := int64(len(call.Params.Arguments)), s.gateway.LimitsOf(callerIn(ctx)).Request; size > limit {
-		return access.Refuse(access.TooLarge, "the arguments have %d bytes and the limit is %d: send less at once", size, limit)
+		return access.Refuse(access.TooLarge, "the arguments have %d bytes and the limit is %d: send less at once",
+			size, limit)
 	}
 	return nil
 }
@@ -102,7 +103,8 @@ func reportProgress(ctx context.Context, call *mcp.CallToolRequest, calls *atomi
 			case <-ticker.C:
 			}
 			message := fmt.Sprintf("running; %d tool calls finished", calls.Load())
-			if call.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(step), Message: message}) != nil {
+			progress := &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(step), Message: message}
+			if call.Session.NotifyProgress(ctx, progress) != nil {
 				return
 			}
 		}

@@ -75,7 +75,9 @@ func offerLegacyTasks(c *client, result mcp.Result) mcp.Result {
 		offered := &initializedWithTasks{InitializeResult: result}
 		offered.Capabilities.Tools = result.Capabilities.Tools
 		if result.ProtocolVersion == legacyTasksRevision {
-			offered.Capabilities.Tasks = object{"cancel": object{}, "requests": object{"tools": object{"call": object{}}}}
+			offered.Capabilities.Tasks = object{
+				"cancel": object{}, "requests": object{"tools": object{"call": object{}}},
+			}
 		}
 		return offered
 	case *mcp.ListToolsResult:

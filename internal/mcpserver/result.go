@@ -67,7 +67,8 @@ func runResult(answer run.Answer) *mcp.CallToolResult {
 		}
 		r.Logs = append(r.Logs, line.Text)
 	}
-	if answer.Error != nil || slices.ContainsFunc(answer.Calls, func(c call.Report) bool { return !c.OK() || c.Result != nil }) {
+	isNotable := func(c call.Report) bool { return !c.OK() || c.Result != nil }
+	if answer.Error != nil || slices.ContainsFunc(answer.Calls, isNotable) {
 		r.Calls, r.OmittedCalls = reportCalls(answer.Calls), answer.OmittedCalls
 		r.shortenCalls()
 	}
@@ -119,7 +120,9 @@ func (r *report) shortenCalls() {
 func reportCalls(calls []call.Report) (reports []callReport) {
 	var previous string
 	for _, c := range calls {
-		next := callReport{Tool: c.Tool, Via: c.Via, Status: c.Status, Error: c.Error, Arguments: c.Arguments, Result: c.Result}
+		next := callReport{
+			Tool: c.Tool, Via: c.Via, Status: c.Status, Error: c.Error, Arguments: c.Arguments, Result: c.Result,
+		}
 		if text := string(jsontext.Marshal(next)); text != previous {
 			reports, previous = append(reports, next), text
 			continue

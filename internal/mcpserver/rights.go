@@ -15,8 +15,11 @@ import (
 // withRights shows each caller their own list of tools. An exposed tool that they may not use does not exist.
 func (s *Server) withRights(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil && s.isHidden(callerIn(ctx), call.Params.Name) {
-			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %q", call.Params.Name)}
+		if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil &&
+			s.isHidden(callerIn(ctx), call.Params.Name) {
+			return nil, &jsonrpc.Error{
+				Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %q", call.Params.Name),
+			}
 		}
 		if method != "tools/list" {
 			return next(ctx, method, request)
@@ -26,8 +29,11 @@ func (s *Server) withRights(next mcp.MethodHandler) mcp.MethodHandler {
 		result, err := next(ctx, method, request)
 		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
 			who := callerIn(ctx)
-			list.Tools = slices.DeleteFunc(slices.Clone(list.Tools), func(tool *mcp.Tool) bool { return s.isHidden(who, tool.Name) })
-			if i := slices.IndexFunc(list.Tools, func(tool *mcp.Tool) bool { return tool.Name == executeTool.Name }); i >= 0 && s.promiseReadOnly(who) {
+			list.Tools = slices.DeleteFunc(slices.Clone(list.Tools), func(tool *mcp.Tool) bool {
+				return s.isHidden(who, tool.Name)
+			})
+			i := slices.IndexFunc(list.Tools, func(tool *mcp.Tool) bool { return tool.Name == executeTool.Name })
+			if i >= 0 && s.promiseReadOnly(who) {
 				readOnly := *executeTool
 				readOnly.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true}
 				list.Tools[i] = &readOnly

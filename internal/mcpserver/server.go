@@ -33,14 +33,15 @@ type Server struct {
 // New returns a server that must be closed.
 func New(g *gateway.Gateway, version string) *Server {
 	s := &Server{gateway: g}
-	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "sandmesh", Title: "Sandmesh", Version: version}, &mcp.ServerOptions{
-		// The default would also advertise logging.
-		Capabilities: &mcp.ServerCapabilities{
-			Tools: &mcp.ToolCapabilities{ListChanged: true}, Extensions: map[string]any{tasksExtension: struct{}{}},
-		},
-		// The list depends on the caller.
-		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
-	})
+	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "sandmesh", Title: "Sandmesh", Version: version},
+		&mcp.ServerOptions{
+			// The default would also advertise logging.
+			Capabilities: &mcp.ServerCapabilities{
+				Tools: &mcp.ToolCapabilities{ListChanged: true}, Extensions: map[string]any{tasksExtension: struct{}{}},
+			},
+			// The list depends on the caller.
+			SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
+		})
 	s.mcp.AddTool(discoverTool, s.discover)
 	s.mcp.AddTool(executeTool, s.execute)
 	s.addTaskMethods()

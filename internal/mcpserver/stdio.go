@@ -27,9 +27,12 @@ import (
 // ServeStream serves one client, one message to a line, until its input ends or the server is closed.
 func (s *Server) ServeStream(in io.Reader, out io.Writer) error {
 	writer := &replyWriter{out: out, pending: &s.pending}
-	reader := &messageReader{lines: bufio.NewReader(in), replies: writer, maxMessage: s.maxMessage, ledger: s.gateway.Ledger()}
+	reader := &messageReader{
+		lines: bufio.NewReader(in), replies: writer, maxMessage: s.maxMessage, ledger: s.gateway.Ledger(),
+	}
 	defer writer.endAccounts(math.MaxInt)
-	session, err := s.mcp.Connect(context.WithValue(context.Background(), overStdio{}, writer), &mcp.IOTransport{Reader: io.NopCloser(reader), Writer: writer, MaxLineLength: -1}, nil)
+	session, err := s.mcp.Connect(context.WithValue(context.Background(), overStdio{}, writer),
+		&mcp.IOTransport{Reader: io.NopCloser(reader), Writer: writer, MaxLineLength: -1}, nil)
 	if err != nil {
 		return err
 	}
@@ -119,11 +122,13 @@ func (r *messageReader) Read(p []byte) (int, error) {
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
 		if problem := r.check(line, size); problem != nil {
 			r.replies.pending.Add(1)
-			if _, err := fmt.Fprintf(r.replies, `{"jsonrpc":"2.0","id":null,"error":%s}`+"\n", jsontext.Marshal(problem)); err != nil {
+			if _, err := fmt.Fprintf(r.replies, `{"jsonrpc":"2.0","id":null,"error":%s}`+"\n",
+				jsontext.Marshal(problem)); err != nil {
 				return 0, err
 			}
 		} else if len(line) > 0 {
-			if method := gjson.GetBytes(line, "method").Str; method != "" && method != listenMethod && gjson.GetBytes(line, "id").Exists() {
+			if method := gjson.GetBytes(line, "method").Str; method != "" && method != listenMethod &&
+				gjson.GetBytes(line, "id").Exists() {
 				r.replies.pending.Add(1)
 			}
 			r.awaitMemory(len(line))
@@ -166,7 +171,10 @@ func (r *messageReader) readLine() (line []byte, size int64, err error) {
 func (r *messageReader) check(line []byte, size int64) *jsonrpc.Error {
 	switch {
 	case size > r.limit:
-		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: fmt.Sprintf("the message has %d bytes and the limit is %d", size, r.limit)}
+		return &jsonrpc.Error{
+			Code:    jsonrpc.CodeInvalidRequest,
+			Message: fmt.Sprintf("the message has %d bytes and the limit is %d", size, r.limit),
+		}
 	case len(line) == 0:
 		return nil
 	case !json.Valid(line):

@@ -61,7 +61,8 @@ type acknowledgement struct {
 	ResultType string `json:"resultType"`
 }
 
-// client is what a request says of its sender, which the SDK does not tell the handler of a method that it does not know.
+// client is what a request says of its sender, which the SDK does not tell the handler of a method that it does not
+// know.
 type client struct {
 	revision string
 	offers   *mcp.ClientCapabilities
@@ -88,7 +89,8 @@ func (c *client) hasExtension() bool {
 
 func (s *Server) addTaskMethods() {
 	for method, handle := range map[string]func(context.Context, *mcp.ServerSession, *taskParams) (mcp.Result, error){
-		"tasks/get": s.getTask, "tasks/update": s.updateTask, "tasks/cancel": s.cancelTask, "tasks/result": s.taskResult,
+		"tasks/get": s.getTask, "tasks/update": s.updateTask, "tasks/cancel": s.cancelTask,
+		"tasks/result": s.taskResult,
 	} {
 		_ = mcp.AddReceivingCustomMethod(s.mcp, method, // They are not the SDK's.
 			func(ctx context.Context, session *mcp.ServerSession, params *taskParams) (mcp.Result, error) {

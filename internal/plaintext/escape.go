@@ -13,7 +13,8 @@ func Printable(text string) string { return escape(text, unicode.IsControl) }
 // Reveal also escapes those that could hide or reorder text before a person's eyes. Compact JSON keeps its meaning.
 func Reveal(text string) string {
 	return escape(text, func(r rune) bool {
-		return !unicode.IsPrint(r) || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+		return !unicode.IsPrint(r) ||
+			unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 	})
 }
 

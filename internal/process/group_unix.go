@@ -40,7 +40,8 @@ func startInGroup(cmd *exec.Cmd, scratch string) (*group, error) {
 
 // watch starts a watchdog in a new group, and returns that group's ID, or zero.
 func (g *group) watch(action string, args ...string) int {
-	watchdog := exec.Command("/bin/sh", append([]string{"-c", awaitParentExit + action, "sandmesh-watchdog"}, args...)...)
+	watchdog := exec.Command("/bin/sh",
+		append([]string{"-c", awaitParentExit + action, "sandmesh-watchdog"}, args...)...)
 	watchdog.Env, watchdog.Dir = []string{"PATH=" + os.Getenv("PATH")}, "/"
 	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// The command holds our end of the pipe until it is waited for.

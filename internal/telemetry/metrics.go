@@ -26,23 +26,28 @@ type Metrics struct {
 // NewMetrics returns metrics in a registry of their own.
 func NewMetrics() *Metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	factory := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return factory.NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
 	}
 	seconds := func(name, help string) prometheus.HistogramOpts {
-		return prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.001, 4, 10)}
+		return prometheus.HistogramOpts{
+			Namespace: namespace, Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.001, 4, 10),
+		}
 	}
 	return &Metrics{
-		registry:    registry,
-		runs:        counter("runs_total", "Runs that ended or paused, by status or error code.", "outcome"),
-		calls:       counter("calls_total", "Tool calls, by backend and status.", "backend", "outcome"),
-		refusals:    counter("refusals_total", "Requests that were turned away for load or rate.", "code"),
-		approvals:   counter("approvals_total", "Approvals that were asked for, given and denied.", "event"),
-		fuel:        counter("fuel_ticks_total", "Fuel that runs used.").WithLabelValues(),
-		runSeconds:  factory.NewHistogram(seconds("run_duration_seconds", "Time from a run's admission to its answer.")),
-		callSeconds: factory.NewHistogramVec(seconds("call_duration_seconds", "Time of a tool call."), []string{"backend"}),
+		registry:  registry,
+		runs:      counter("runs_total", "Runs that ended or paused, by status or error code.", "outcome"),
+		calls:     counter("calls_total", "Tool calls, by backend and status.", "backend", "outcome"),
+		refusals:  counter("refusals_total", "Requests that were turned away for load or rate.", "code"),
+		approvals: counter("approvals_total", "Approvals that were asked for, given and denied.", "event"),
+		fuel:      counter("fuel_ticks_total", "Fuel that runs used.").WithLabelValues(),
+		runSeconds: factory.NewHistogram(seconds("run_duration_seconds",
+			"Time from a run's admission to its answer.")),
+		callSeconds: factory.NewHistogramVec(seconds("call_duration_seconds", "Time of a tool call."),
+			[]string{"backend"}),
 	}
 }
 
@@ -83,5 +88,6 @@ func (m *Metrics) Gauge(name, help string, read func() float64, labels ...string
 
 // Counter is [Metrics.Gauge] for a value that only grows.
 func (m *Metrics) Counter(name, help string, read func() float64) {
-	m.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, read))
+	opts := prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}
+	m.registry.MustRegister(prometheus.NewCounterFunc(opts, read))
 }

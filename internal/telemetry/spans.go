@@ -11,8 +11,11 @@ import (
 
 var tracer = otel.Tracer("github.com/sandmesh/sandmesh")
 
-// StartSpan takes attributes as name and value in turn. Like log lines, they hold no script, argument, result or message.
-func StartSpan(ctx context.Context, name string, kind trace.SpanKind, attributes ...string) (context.Context, trace.Span) {
+// StartSpan takes attributes as name and value in turn. Like log lines, they hold no script, argument, result or
+// message.
+func StartSpan(
+	ctx context.Context, name string, kind trace.SpanKind, attributes ...string,
+) (context.Context, trace.Span) {
 	ctx, span := tracer.Start(ctx, name, trace.WithSpanKind(kind))
 	for i := 0; i < len(attributes) && span.IsRecording(); i += 2 {
 		span.SetAttributes(attribute.String(attributes[i], attributes[i+1]))

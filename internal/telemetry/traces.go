@@ -25,7 +25,8 @@ func StartTraces(ctx context.Context, version string, log *zap.Logger) (stop fun
 	setting := func(name string) string {
 		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
 	}
-	if setting("ENDPOINT") == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
+	if setting("ENDPOINT") == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") ||
+		os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
 		return func() {}, nil
 	}
 	if setting("PROTOCOL") == "grpc" {
@@ -37,7 +38,8 @@ func StartTraces(ctx context.Context, version string, log *zap.Logger) (stop fun
 		return nil, fmt.Errorf("cannot export traces: %w; check the OTEL_EXPORTER_OTLP variables", err)
 	}
 	service, err := resource.New(ctx,
-		resource.WithAttributes(attribute.String("service.name", namespace), attribute.String("service.version", version)), resource.WithFromEnv())
+		resource.WithAttributes(attribute.String("service.name", namespace),
+			attribute.String("service.version", version)), resource.WithFromEnv())
 	if err != nil {
 		return nil, fmt.Errorf("cannot export traces: %w; check OTEL_RESOURCE_ATTRIBUTES", err)
 	}

@@ -36,12 +36,15 @@ func NewTransport() *http.Transport {
 		IdleConnTimeout:     idleTimeout,
 		// All requests share one HTTP/2 connection, so its silent death has to be noticed.
 		// Its own window stays large, so that a stream which nobody reads stalls no other.
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second, MaxReceiveBufferPerStream: StreamWindow},
+		HTTP2: &http.HTTP2Config{
+			SendPingTimeout: 30 * time.Second, MaxReceiveBufferPerStream: StreamWindow,
+		},
 		MaxResponseHeaderBytes: maxHeaderBytes,
 	}
 }
 
-// NewHeader returns the headers that every upstream request starts with: who sends it and, if tracing is on, ctx's trace.
+// NewHeader returns the headers that every upstream request starts with: who sends it and, if tracing is on, ctx's
+// trace.
 func NewHeader(ctx context.Context) http.Header {
 	header := http.Header{"User-Agent": {UserAgent}}
 	otel.GetTextMapPropagator().Inject(ctx, propagation.HeaderCarrier(header))

@@ -104,7 +104,8 @@ func (p *workerPool) trim() {
 			return nil
 		}
 		for i, w := range p.idle {
-			if slices.ContainsFunc(p.idle[i+1:], func(o *worker) bool { return o.program == w.program && o.user == w.user }) {
+			if slices.ContainsFunc(p.idle[i+1:],
+				func(o *worker) bool { return o.program == w.program && o.user == w.user }) {
 				return p.remove(w)
 			}
 		}

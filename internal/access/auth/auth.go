@@ -27,7 +27,8 @@ const (
 // The errors of [Authenticator.Authenticate] that do not mean an invalid token.
 var (
 	ErrScope       = errors.New("the token lacks a scope")
-	ErrUnavailable = errors.New("the identity provider cannot be reached, so the token cannot be checked: try again shortly")
+	ErrUnavailable = errors.New("the identity provider cannot be reached, so the token cannot be checked: " +
+		"try again shortly")
 
 	errUnknown = errors.New("the bearer token is not a known key")
 )

@@ -32,14 +32,16 @@ func (c claims) caller(oidc *OIDC) (access.Caller, error) {
 	}
 	switch {
 	case c["cnf"] != nil:
-		return access.Caller{}, errors.New("the token is bound to a key, which this server does not check: get a plain bearer token")
+		return access.Caller{}, errors.New("the token is bound to a key, which this server does not check: " +
+			"get a plain bearer token")
 	case c.emailVerified(oidc.TrustEmail):
 		who.Email = c.detail("email")
 	case oidc.UserClaim == "email" && !oidc.TrustEmail && !c.has("email_verified"):
 		return access.Caller{}, errors.New("the token does not say that its email address is verified: " +
 			"the operator can add email_verified to the provider's tokens, or set auth.oidc.trust_email")
 	case oidc.UserClaim == "email":
-		return access.Caller{}, errors.New("the token's email address is not verified: verify it with the identity provider")
+		return access.Caller{}, errors.New("the token's email address is not verified: " +
+			"verify it with the identity provider")
 	}
 	if err := c.checkRolesClaim(oidc.RolesClaim); err != nil {
 		return access.Caller{}, err

@@ -53,7 +53,10 @@ type published struct {
 }
 
 func newProvider(issuer string, log *zap.Logger) *provider {
-	p := &provider{issuer: issuer, log: log.With(zap.String("issuer", issuer)), fetches: rate.NewLimiter(rate.Every(fetchInterval), fetchBurst)}
+	p := &provider{
+		issuer: issuer, log: log.With(zap.String("issuer", issuer)),
+		fetches: rate.NewLimiter(rate.Every(fetchInterval), fetchBurst),
+	}
 	p.failures.Interval = fetchInterval
 	p.updating.Start(p.update)
 	return p

@@ -23,7 +23,8 @@ const clockSkew = time.Minute
 var (
 	// algorithms has no HMAC, for which a public key could be passed off as the secret.
 	algorithms = []jose.SignatureAlgorithm{
-		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512,
+		jose.EdDSA,
 	}
 	resourcePath = regexp.MustCompile(`^(/|(/connectors/[^/]+)?/mcp)?$`)
 
@@ -119,7 +120,8 @@ func checkValidity(payload []byte, oidc *OIDC) (expires time.Time, _ error) {
 // asks for a token for the endpoint that it connects to.
 func isFor(audience, ours string) bool {
 	path, below := strings.CutPrefix(audience, strings.TrimSuffix(ours, "/"))
-	return audience == ours || below && strings.HasPrefix(ours, "http") && strings.Contains(ours, "://") && resourcePath.MatchString(path)
+	return audience == ours || below && strings.HasPrefix(ours, "http") && strings.Contains(ours, "://") &&
+		resourcePath.MatchString(path)
 }
 
 func (r *rules) checkSignature(ctx context.Context, token *jose.JSONWebSignature) (*published, error) {

@@ -33,7 +33,9 @@ var members = map[string][]string{"tool": {"backend", "name", "access"}, "user":
 var quadratic = []string{"matches", "replace", "join", "indexOf", "lastIndexOf", "format"}
 
 // strictForms stand in for the operators that would call 5 and "5" different.
-var strictForms = map[string]string{operators.Equals: equalsName, operators.NotEquals: differsName, operators.In: inName}
+var strictForms = map[string]string{
+	operators.Equals: equalsName, operators.NotEquals: differsName, operators.In: inName,
+}
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	object, texts := cel.MapType(cel.StringType, cel.DynType), cel.ListType(cel.StringType)
@@ -149,7 +151,8 @@ func makeStrict(e ast.Expr, written *ast.AST) {
 	call := e.AsCall()
 	untyped := func(arg ast.Expr) bool {
 		kind := written.GetType(arg.ID())
-		return kind.Kind() == types.DynKind || kind.Kind() == types.ListKind && kind.Parameters()[0].Kind() == types.DynKind
+		return kind.Kind() == types.DynKind ||
+			kind.Kind() == types.ListKind && kind.Parameters()[0].Kind() == types.DynKind
 	}
 	if strict, ok := strictForms[call.FunctionName()]; ok && slices.ContainsFunc(call.Args(), untyped) {
 		e.SetKindCase(ast.NewExprFactory().NewCall(e.ID(), strict, call.Args()...))

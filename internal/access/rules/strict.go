@@ -28,7 +28,8 @@ func strictFunctions() (functions []cel.EnvOption) {
 		equalsName: equals, differsName: differs, inName: among,
 	} {
 		functions = append(functions, cel.Function(name,
-			cel.Overload(name, []*cel.Type{cel.DynType, cel.DynType}, cel.BoolType), cel.SingletonBinaryBinding(compare)))
+			cel.Overload(name, []*cel.Type{cel.DynType, cel.DynType}, cel.BoolType),
+			cel.SingletonBinaryBinding(compare)))
 	}
 	return functions
 }

@@ -95,7 +95,8 @@ func (g *Guard) NamesGuarded(args []byte) bool {
 const maxResolved = 64
 
 // takesFolders matches the names of tools that act on a folder with all that is in it.
-var takesFolders = regexp.MustCompile(`(?i)move|rename|copy|delete|trash|zip|archive|compress|(^|[^a-z])(mv|cp|rm|rmdir)($|[^a-z])`)
+var takesFolders = regexp.MustCompile(`(?i)move|rename|copy|delete|trash|zip|archive|compress|` +
+	`(^|[^a-z])(mv|cp|rm|rmdir)($|[^a-z])`)
 
 // NamesUntouchable says that some string of a write's arguments is the path of a file with Sandmesh's secrets, of its
 // store or cache, or for a tool that moves or deletes, of a folder with one of those. A relative path may start at any
@@ -106,12 +107,15 @@ func (g *Guard) NamesUntouchable(tool string, args []byte, dirs []string) bool {
 		// A lone slash or dot is more often a pattern or a route than a folder.
 		asFolder := whole && strings.Trim(text, "./") != ""
 		isOurs := func(path string) bool {
-			return slices.ContainsFunc(ours, func(own string) bool { return isWithin(path, own) || (asFolder && isWithin(own, path)) })
+			return slices.ContainsFunc(ours, func(own string) bool {
+				return isWithin(path, own) || (asFolder && isWithin(own, path))
+			})
 		}
 		return slices.ContainsFunc(dirs, func(dir string) bool {
 			path := startingAt(dir, text)
 			resolved++
-			return isOurs(path) || (resolved <= maxResolved && strings.Count(path, string(filepath.Separator)) < maxResolved && isOurs(resolve(path)))
+			return isOurs(path) || (resolved <= maxResolved &&
+				strings.Count(path, string(filepath.Separator)) < maxResolved && isOurs(resolve(path)))
 		})
 	})
 }
@@ -149,7 +153,8 @@ func (g *Guard) Within(paths []string) (found []string) {
 	for _, dir := range paths {
 		dir = resolve(dir)
 		for _, path := range ours {
-			if isWithin(resolve(path), dir) || isWithin(filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path)), dir) {
+			if isWithin(resolve(path), dir) ||
+				isWithin(filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path)), dir) {
 				found = append(found, path)
 			}
 		}

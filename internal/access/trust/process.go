@@ -46,7 +46,8 @@ func socketOf(system procfs.FS, local netip.AddrPort) (inode uint64, listed bool
 	v4, _ := system.NetTCP()  //nolint:staticcheck // Netlink is faster, which a person's decision does not need.
 	v6, _ := system.NetTCP6() //nolint:staticcheck // Likewise.
 	for _, socket := range slices.Concat(v4, v6) {
-		if address, _ := netip.AddrFromSlice(socket.LocalAddr); address.Unmap() == local.Addr().Unmap() && socket.LocalPort == uint64(local.Port()) {
+		if address, _ := netip.AddrFromSlice(socket.LocalAddr); address.Unmap() == local.Addr().Unmap() &&
+			socket.LocalPort == uint64(local.Port()) {
 			inode, listed = max(inode, socket.Inode), true
 		}
 	}

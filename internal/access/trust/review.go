@@ -8,7 +8,8 @@ import (
 // Change is a held change to a file.
 type Change struct {
 	File
-	// Before is the last accepted content, and After the file's now. Both are empty unless the kind is [Text] or [Secret].
+	// Before is the last accepted content, and After the file's now. Both are empty unless the kind is [Text] or
+	// [Secret].
 	Before, After []byte
 	// Deleted says that the file is absent. Lost says that the accepted content is not known.
 	Deleted, Lost bool

@@ -30,14 +30,16 @@ func Scripts(dir, command string, args []string) []string {
 		return scripts
 	}
 	for _, word := range words[launcher+1:] {
-		if match := npmPackage.FindStringSubmatch(word); match != nil && !slices.Contains([]string{"exec", "x", "dlx"}, word) {
+		if match := npmPackage.FindStringSubmatch(word); match != nil &&
+			!slices.Contains([]string{"exec", "x", "dlx"}, word) {
 			return append(scripts, localPackageFiles(dir, match[1])...)
 		}
 	}
 	return scripts
 }
 
-// localPackageFiles are those by which npx would take a package from dir or a folder above it, and not from the registry.
+// localPackageFiles are those by which npx would take a package from dir or a folder above it, and not from the
+// registry.
 func localPackageFiles(dir, name string) (files []string) {
 	for ; ; dir = filepath.Dir(dir) {
 		installed := filepath.Join(dir, "node_modules", name)

@@ -44,7 +44,8 @@ type Sealer interface {
 	Open(sealed []byte, context ...string) ([]byte, error)
 }
 
-// Options say where Sandmesh keeps its own files. A data folder that does not exist is created only for a script's write.
+// Options say where Sandmesh keeps its own files. A data folder that does not exist is created only for a script's
+// write.
 type Options struct {
 	// DataDir is empty if there is no data folder.
 	DataDir string
@@ -92,7 +93,10 @@ func Open(opts Options) *Guard {
 			*dir = absolute(*dir)
 		}
 	}
-	g := &Guard{opts: opts, files: map[string]*guarded{}, names: map[string]bool{}, private: map[string]bool{}, others: map[string]File{}}
+	g := &Guard{
+		opts: opts, files: map[string]*guarded{}, names: map[string]bool{}, private: map[string]bool{},
+		others: map[string]File{},
+	}
 	g.folder = newFolder(opts.DataDir, sync.OnceValues(opts.Keys))
 	if g.folder.exists() {
 		defer g.lock()()
@@ -204,7 +208,8 @@ func (f Files) Revision() int64 {
 // Call it before they are opened, and again once they exist.
 func (g *Guard) GuardStore() error {
 	keyFile := filepath.Join(g.opts.DataDir, keyName)
-	if err := errors.Join(g.Files().check(keyFile, Secret), g.Files().check(filepath.Join(g.opts.DataDir, databaseName), database)); err != nil {
+	databaseFile := filepath.Join(g.opts.DataDir, databaseName)
+	if err := errors.Join(g.Files().check(keyFile, Secret), g.Files().check(databaseFile, database)); err != nil {
 		return err
 	}
 	g.mu.Lock()
@@ -271,13 +276,15 @@ func (g *Guard) adopt(reach []string) {
 			if file, known = g.folder.registered(hash); !known {
 				continue
 			}
-			if _, err := os.Stat(filepath.Dir(file.Path)); err != nil && g.files[file.Path] == nil && !g.folder.isHeld(file.Path) {
+			if _, err := os.Stat(filepath.Dir(file.Path)); err != nil && g.files[file.Path] == nil &&
+				!g.folder.isHeld(file.Path) {
 				g.folder.forget(file.Path)
 				continue
 			}
 			g.others[hash] = file
 		}
-		if g.files[file.Path] == nil && slices.ContainsFunc(reach, func(dir string) bool { return isWithin(file.Path, dir) || isWithin(file.Path, resolve(dir)) }) {
+		holdsIt := func(dir string) bool { return isWithin(file.Path, dir) || isWithin(file.Path, resolve(dir)) }
+		if g.files[file.Path] == nil && slices.ContainsFunc(reach, holdsIt) {
 			g.add(file).registered = true
 		}
 	}

@@ -49,7 +49,8 @@ func (g *Guard) BeginWrite(reach ...string) (end func() []File, _ error) {
 	others := g.settleOthers("")
 	if g.window == nil {
 		g.window = &window{Compiled: stampCompiled(g.opts.CompiledDir)}
-		if path := filepath.Join(g.opts.DataDir, keyName); g.files[path] != nil && !anyCovers(others, path) && !g.folder.isHeld(path) {
+		if path := filepath.Join(g.opts.DataDir, keyName); g.files[path] != nil && !anyCovers(others, path) &&
+			!g.folder.isHeld(path) {
 			g.window.key, _ = os.ReadFile(path) // There is none if the keys come from the environment.
 		}
 	}
@@ -161,7 +162,8 @@ func (g *Guard) settle(w *window, only string) {
 		if only != "" && file.Path != only {
 			continue
 		}
-		if stamp, _ := stampOf(file.File); stamp == file.Stamp || g.folder.isHeld(file.Path) || g.isAccepted(file.File) {
+		if stamp, _ := stampOf(file.File); stamp == file.Stamp || g.folder.isHeld(file.Path) ||
+			g.isAccepted(file.File) {
 			continue
 		}
 		g.holdFailed = g.folder.hold(file.File) != nil || g.holdFailed
@@ -185,7 +187,8 @@ func (g *Guard) settle(w *window, only string) {
 // It returns those that are still open.
 func (g *Guard) settleOthers(only string) (open []*window) {
 	for _, name := range g.folder.list("") {
-		if name = filepath.Join(g.folder.dir, name); filepath.Ext(name) != windowSuffix || (g.window != nil && name == g.window.name) {
+		if name = filepath.Join(g.folder.dir, name); filepath.Ext(name) != windowSuffix ||
+			(g.window != nil && name == g.window.name) {
 			continue
 		}
 		var w window

@@ -47,7 +47,8 @@ func (m mapped) checkScripts(ctx context.Context) error {
 			continue
 		}
 		// Any other fault is that of a busy machine, and the first call tries again.
-		if _, err := runtime.Prepare(ctx, tool.Script); err != nil && (err.Code == runtime.SyntaxError || err.Code == runtime.ForbiddenCode) {
+		if _, err := runtime.Prepare(ctx, tool.Script); err != nil &&
+			(err.Code == runtime.SyntaxError || err.Code == runtime.ForbiddenCode) {
 			faults = append(faults, fmt.Errorf("%s: %w", cmp.Or(tool.File, "the script of "+name), err))
 		}
 	}
@@ -87,7 +88,8 @@ func (m mapped) Call(ctx context.Context, call backend.Call) (backend.Result, er
 		}
 	}
 	return backend.Result{Script: &backend.Script{
-		Mapping: true, Body: m.settings.Tool(call.Tool).Script, Params: jsontext.Marshal(input), Timeout: m.settings.Timeout, MaxCalls: maxCalls,
+		Mapping: true, Body: m.settings.Tool(call.Tool).Script, Params: jsontext.Marshal(input),
+		Timeout: m.settings.Timeout, MaxCalls: maxCalls,
 		Finish: func(
 			ctx context.Context, result backend.Result, failure *backend.Error,
 		) (backend.Result, *backend.Error) {

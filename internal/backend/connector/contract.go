@@ -77,7 +77,8 @@ func (c *Contract) Parse(ctx context.Context, call backend.Call) (Request, *back
 	for key, value := range gjson.ParseBytes(call.Args).ForEach {
 		switch name := key.Str; {
 		case !slices.Contains(known, name):
-			return r, backend.Errorf(backend.CodeInvalidInput, "there is no argument %.80q; the arguments are %s", name, strings.Join(known, ", "))
+			return r, backend.Errorf(backend.CodeInvalidInput, "there is no argument %.80q; the arguments are %s",
+				name, strings.Join(known, ", "))
 		case value.Type == gjson.Null:
 		case texts[name] != nil:
 			*texts[name] = value.String()
@@ -120,6 +121,7 @@ func echo(argument string) string { return markup.Text(argument).Line(echoBytes)
 // sentence fills in a fixed sentence. More holds further names and values in turn.
 func (r Request) sentence(key string, more ...string) string {
 	spec := r.contract.settings
-	values := append([]string{"{scope}", r.scope(), "{query}", echo(r.Query), "{id}", echo(r.ID), "{timeout}", spec.Timeout.String()}, more...)
+	values := append([]string{"{scope}", r.scope(), "{query}", echo(r.Query), "{id}", echo(r.ID), "{timeout}",
+		spec.Timeout.String()}, more...)
 	return strings.NewReplacer(values...).Replace(cmp.Or(spec.Messages[key], usualMessages[key]))
 }

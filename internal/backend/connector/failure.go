@@ -17,10 +17,23 @@ var refusals = []struct {
 	status int
 	words  *regexp.Regexp
 }{
-	{backend.CodeRateLimited, http.StatusTooManyRequests, regexp.MustCompile(`(?i)(?:http|status|code|error)\W{1,3}429\b|rate.?limit|too many requests`)},
-	{backend.CodeUnauthorized, http.StatusUnauthorized, regexp.MustCompile(`(?i)(?:http|status|code|error)\W{1,3}401\b|\bunauthori[sz]ed\b`)},
-	{backend.CodeForbidden, http.StatusForbidden, regexp.MustCompile(`(?i)(?:http|status|code|error)\W{1,3}403\b|\bforbidden\b|(?:access|permission) denied|\bEACCES\b`)},
-	{backend.CodeNotFound, http.StatusNotFound, regexp.MustCompile(`(?i)(?:http|status|code|error)\W{1,3}404\b|\bnot found\b|\bENOENT\b`)},
+	{
+		backend.CodeRateLimited, http.StatusTooManyRequests,
+		regexp.MustCompile(`(?i)(?:http|status|code|error)\W{1,3}429\b|rate.?limit|too many requests`),
+	},
+	{
+		backend.CodeUnauthorized, http.StatusUnauthorized,
+		regexp.MustCompile(`(?i)(?:http|status|code|error)\W{1,3}401\b|\bunauthori[sz]ed\b`),
+	},
+	{
+		backend.CodeForbidden, http.StatusForbidden,
+		regexp.MustCompile(`(?i)(?:http|status|code|error)\W{1,3}403\b|` +
+			`\bforbidden\b|(?:access|permission) denied|\bEACCES\b`),
+	},
+	{
+		backend.CodeNotFound, http.StatusNotFound,
+		regexp.MustCompile(`(?i)(?:http|status|code|error)\W{1,3}404\b|\bnot found\b|\bENOENT\b`),
+	},
 }
 
 func codeOf(failure *backend.Error) string {
@@ -28,7 +41,9 @@ func codeOf(failure *backend.Error) string {
 		return failure.Code
 	}
 	for _, refusal := range refusals {
-		if failure.HTTPStatus == refusal.status || failure.Code == backend.CodeToolFailed && failure.HTTPStatus == 0 && refusal.words.MatchString(failure.Message) {
+		if failure.HTTPStatus == refusal.status ||
+			failure.Code == backend.CodeToolFailed && failure.HTTPStatus == 0 &&
+				refusal.words.MatchString(failure.Message) {
 			return refusal.code
 		}
 	}

@@ -46,7 +46,8 @@ func scalar(value gjson.Result) string {
 func name(value gjson.Result, separator string) string {
 	switch {
 	case value.IsObject():
-		return scalar(fieldsOf(value).first("name", "display_name", "displayName", "login", "username", "title", "rendered", "text"))
+		return scalar(fieldsOf(value).first("name", "display_name", "displayName", "login", "username", "title",
+			"rendered", "text"))
 	case value.IsArray():
 		var names []string
 		for _, item := range value.ForEach {
@@ -89,8 +90,10 @@ func (f fields) text(as format, names ...string) markup.Text {
 
 // Times without a zone are taken as UTC. Orders such as 01/02/2026 are ambiguous, and not read.
 var timeLayouts = []string{
-	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04",
-	"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05 Z0700", "2006-01-02 15:04:05 UTC",
+	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00",
+	"2006-01-02T15:04",
+	"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05 Z0700",
+	"2006-01-02 15:04:05 UTC",
 	time.DateTime, "2006-01-02 15:04", time.DateOnly, "20060102", "20060102150405",
 	"Mon, 2 Jan 2006 15:04:05 Z0700", "Mon, 2 Jan 2006 15:04:05 GMT", "Mon Jan 2 2006 15:04:05 GMT-0700",
 }
@@ -125,13 +128,16 @@ func returnedFailure(value json.RawMessage) *backend.Error {
 		return nil
 	}
 	return &backend.Error{
-		Code: cmp.Or(knownCodes[f["code"].Str], backend.CodeToolFailed), Message: scalar(f.first("message", "error", "code")),
+		Code:       cmp.Or(knownCodes[f["code"].Str], backend.CodeToolFailed),
+		Message:    scalar(f.first("message", "error", "code")),
 		HTTPStatus: int(f["http_status"].Int()), RetryAfter: min(max(0, f["retry_after"].Num), 1e9),
 	}
 }
 
 var knownCodes = func() map[string]string {
-	codes := map[string]string{backend.CodeAuthRequired: backend.CodeAuthRequired, backend.CodeInvalidInput: backend.CodeInvalidInput}
+	codes := map[string]string{
+		backend.CodeAuthRequired: backend.CodeAuthRequired, backend.CodeInvalidInput: backend.CodeInvalidInput,
+	}
 	for _, refusal := range refusals {
 		codes[refusal.code] = refusal.code
 	}

@@ -14,7 +14,8 @@ const linkBytes = 2000
 
 var (
 	// secretParameter matches what grants access, which a link must not pass on and which would expire.
-	secretParameter = regexp.MustCompile(`(?i)^(?:x-amz-.*|x-goog-.*|(?:.*[_-]|access|auth|api|private|id|refresh|client)?(?:token|secret|password|passwd|signature)|` +
+	secretParameter = regexp.MustCompile(`(?i)^(?:x-amz-.*|x-goog-.*|` +
+		`(?:.*[_-]|access|auth|api|private|id|refresh|client)?(?:token|secret|password|passwd|signature)|` +
 		`(?:x-)?(?:api|access|auth|secret)[_-]?key|awsaccesskeyid|sig|jwt|auth|authorization|(?:j|php)?sess(?:ion)?_?id)$`)
 	sessionInPath = regexp.MustCompile(`(?i);jsessionid=[^/?#]*`)
 	unsafeInLink  = strings.NewReplacer(" ", "%20", "<", "%3C", ">", "%3E", `"`, "%22", "`", "%60")
@@ -44,7 +45,8 @@ func (c *Contract) link(item Item) string {
 
 // DocumentLink is the address at which the Sandmesh at home shows an item.
 func DocumentLink(home, connector, id string) string {
-	return strings.TrimRight(cmp.Or(home, defaultHome), "/") + "/connectors/" + url.PathEscape(connector) + "/document?id=" + strings.ReplaceAll(url.QueryEscape(id), "%2F", "/")
+	return strings.TrimRight(cmp.Or(home, defaultHome), "/") + "/connectors/" + url.PathEscape(connector) +
+		"/document?id=" + strings.ReplaceAll(url.QueryEscape(id), "%2F", "/")
 }
 
 // webLink returns an absolute http(s) address without credentials, or "".

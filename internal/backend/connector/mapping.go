@@ -32,7 +32,8 @@ func (r Request) hitsOf(
 		}
 	}
 	if list.Type != gjson.Null && !list.IsArray() {
-		return nil, nil, backend.Errorf(backend.CodeToolFailed, "the script of %s must return a list of hits, or {hits}; the operator has to correct it", r.tool)
+		return nil, nil, backend.Errorf(backend.CodeToolFailed,
+			"the script of %s must return a list of hits, or {hits}; the operator has to correct it", r.tool)
 	}
 	seen := map[string]bool{}
 	for _, hit := range list.ForEach {
@@ -183,7 +184,8 @@ func (p page) finish(ctx context.Context, result backend.Result) (backend.Result
 	}
 	switch next := json.RawMessage(rest.first("next_cursor", "nextCursor", "next").Raw); {
 	case len(next) > cursorBytes/2:
-		return backend.Result{}, backend.Errorf(backend.CodeToolFailed, "the script of list returned a cursor of %d bytes and the limit is %d; the operator has to correct it", len(next), cursorBytes/2)
+		return backend.Result{}, backend.Errorf(backend.CodeToolFailed, "the script of list returned a cursor of %d "+
+			"bytes and the limit is %d; the operator has to correct it", len(next), cursorBytes/2)
 	case len(next) > 0 && !bytes.Equal(next, p.Cursor):
 		return found.Result(page{Scope: p.Scope, Cursor: next, Limit: r.Limit}.String()), nil
 	case result.Truncated, len(next) > 0 && count > 0:

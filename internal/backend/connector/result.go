@@ -18,7 +18,8 @@ const (
 	ExcerptBytes = 320
 
 	idBytes, titleBytes, pathBytes, messageBytes = 1024, 200, 400, 2000
-	// hitsBytes bounds the hits of one result as JSON. With a cursor and a message it stays within the default output limit.
+	// hitsBytes bounds the hits of one result as JSON. With a cursor and a message it stays within the default output
+	// limit.
 	hitsBytes = 28_000
 )
 

@@ -42,23 +42,28 @@ type definition struct {
 
 var definitions = map[string]definition{
 	"search": {
-		description: "Search %s. Returns the best matches, each with an id, a title, an excerpt and a link. Use it first for a question on this subject, with a few distinctive words.",
-		withGet:     " Pass an id to get for the whole text.",
-		limits:      " It changes nothing and searches no other source.",
-		required:    `"query"`,
-		output:      object(`"hits", "untrusted"`, hitsField+","+outcomeFields),
+		description: "Search %s. Returns the best matches, each with an id, a title, an excerpt and a link. " +
+			"Use it first for a question on this subject, with a few distinctive words.",
+		withGet:  " Pass an id to get for the whole text.",
+		limits:   " It changes nothing and searches no other source.",
+		required: `"query"`,
+		output:   object(`"hits", "untrusted"`, hitsField+","+outcomeFields),
 	},
 	"get": {
-		description: "Read one item from %s. Returns its text as Markdown, with title and link. Use it when an excerpt is not enough. A long text comes in sections: call again with next_cursor as cursor.",
-		limits:      " It does not search or change anything; an unknown id gives only message and code.",
-		required:    `"id"`,
-		output:      object(`"untrusted"`, headerFields+`, "content": {"type": "string"},`+cursorField+","+outcomeFields),
+		description: "Read one item from %s. Returns its text as Markdown, with title and link. " +
+			"Use it when an excerpt is not enough. A long text comes in sections: " +
+			"call again with next_cursor as cursor.",
+		limits:   " It does not search or change anything; an unknown id gives only message and code.",
+		required: `"id"`,
+		output: object(`"untrusted"`,
+			headerFields+`, "content": {"type": "string"},`+cursorField+","+outcomeFields),
 	},
 	"list": {
-		description: "List %s. Returns a page of items, each with an id, a title, an excerpt and a link; call again with next_cursor as cursor for more. Use it to see what there is.",
-		withGet:     " Pass an id to get for the whole text.",
-		limits:      " It does not rank by relevance or change anything.",
-		output:      object(`"hits", "untrusted"`, hitsField+","+cursorField+","+outcomeFields),
+		description: "List %s. Returns a page of items, each with an id, a title, an excerpt and a link; " +
+			"call again with next_cursor as cursor for more. Use it to see what there is.",
+		withGet: " Pass an id to get for the whole text.",
+		limits:  " It does not rank by relevance or change anything.",
+		output:  object(`"hits", "untrusted"`, hitsField+","+cursorField+","+outcomeFields),
 	},
 }
 
@@ -75,11 +80,19 @@ type parameter struct {
 const longestQuery = 1000
 
 var parameters = map[string]parameter{
-	"query":  {Type: "string", MaxLength: longestQuery, Description: "Words to look for; no operators"},
-	"id":     {Type: "string", MaxLength: idBytes, Description: "An id from search or list, exactly as given"},
-	"parent": {Type: "string", MaxLength: idBytes, Description: "Only what lies under this folder or item; leave it out for all"},
-	"cursor": {Type: "string", MaxLength: cursorBytes, Description: "next_cursor of the answer before, with the other arguments unchanged; leave it out at first"},
-	"limit":  {Type: "integer", Minimum: 1, Maximum: mostHits, Default: defaultHits, Description: "The most hits to return"},
+	"query": {Type: "string", MaxLength: longestQuery, Description: "Words to look for; no operators"},
+	"id":    {Type: "string", MaxLength: idBytes, Description: "An id from search or list, exactly as given"},
+	"parent": {
+		Type: "string", MaxLength: idBytes,
+		Description: "Only what lies under this folder or item; leave it out for all",
+	},
+	"cursor": {
+		Type: "string", MaxLength: cursorBytes,
+		Description: "next_cursor of the answer before, with the other arguments unchanged; leave it out at first",
+	},
+	"limit": {
+		Type: "integer", Minimum: 1, Maximum: mostHits, Default: defaultHits, Description: "The most hits to return",
+	},
 }
 
 // Tools returns the definitions of the connector's tools.
@@ -99,8 +112,10 @@ func (c *Contract) Tools() (tools []index.Tool) {
 			description += d.withGet
 		}
 		tools = append(tools, index.Tool{
-			Tool: name, Access: index.Read, Description: cmp.Or(spec.Tool(name).Description, description+d.limits+untrustedAdvice),
-			InputSchema: object(d.required, inputFields(spec, name)), OutputSchema: d.output, Revision: spec.Tool(name).Script,
+			Tool: name, Access: index.Read,
+			Description: cmp.Or(spec.Tool(name).Description, description+d.limits+untrustedAdvice),
+			InputSchema: object(d.required, inputFields(spec, name)), OutputSchema: d.output,
+			Revision: spec.Tool(name).Script,
 		})
 	}
 	return tools
@@ -112,7 +127,10 @@ func inputFields(spec Settings, tool string) string {
 		p := parameters[name]
 		if i := slices.IndexFunc(spec.Filters, func(f Filter) bool { return f.Name == name }); i >= 0 {
 			filter := spec.Filters[i]
-			p = parameter{Type: filter.Type, Enum: filter.Values, Description: cmp.Or(filter.Description, "Only items with this "+name)}
+			p = parameter{
+				Type: filter.Type, Enum: filter.Values,
+				Description: cmp.Or(filter.Description, "Only items with this "+name),
+			}
 			if p.Type == "string" && len(p.Enum) == 0 {
 				p.MaxLength = longestQuery
 			}
@@ -124,5 +142,6 @@ func inputFields(spec Settings, tool string) string {
 }
 
 func object(required, properties string) json.RawMessage {
-	return json.RawMessage(`{"type": "object", "additionalProperties": false, "required": [` + required + `], "properties": {` + properties + `}}`)
+	return json.RawMessage(`{"type": "object", "additionalProperties": false, "required": [` + required +
+		`], "properties": {` + properties + `}}`)
 }

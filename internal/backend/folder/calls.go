@@ -40,11 +40,13 @@ func fatalError(ctx context.Context, err error) error {
 
 func (v visit) item(doc document, text markup.Text) connector.Item {
 	return connector.Item{
-		ID: doc.id, Title: doc.title, Author: doc.author, Path: markup.Text(doc.id), URL: v.link(doc.path), Updated: doc.modified, Text: text,
+		ID: doc.id, Title: doc.title, Author: doc.author, Path: markup.Text(doc.id), URL: v.link(doc.path),
+		Updated: doc.modified, Text: text,
 	}
 }
 
-// link uses the name as it is on disk, which is what a web server for the folder needs. A pattern is left to the contract.
+// link uses the name as it is on disk, which is what a web server for the folder needs. A pattern is left to the
+// contract.
 func (f *folder) link(path string) string {
 	base, err := url.Parse(f.spec.URL)
 	if f.spec.URL == "" || err != nil || strings.Contains(f.spec.URL, "{id}") {
@@ -136,7 +138,8 @@ func (v visit) search(ctx context.Context) (backend.Result, error) {
 		notes = append(notes, v.request.Indexing(ranked.unread))
 	}
 	if ranked.full {
-		notes = append(notes, "The folder has too many different words, so some cannot be found; the operator can split it into several backends.")
+		notes = append(notes, "The folder has too many different words, so some cannot be found; "+
+			"the operator can split it into several backends.")
 	}
 	return hits.Result("", notes...), nil
 }
@@ -152,7 +155,9 @@ func (v visit) get(ctx context.Context) (backend.Result, error) {
 	var section backend.Result
 	err := v.found.whySkipped(id)
 	if ok {
-		err = v.read(ctx, v.found.files[place], func(doc document) { section = v.request.Section(v.item(doc, doc.text)) })
+		err = v.read(ctx, v.found.files[place], func(doc document) {
+			section = v.request.Section(v.item(doc, doc.text))
+		})
 	} else if err == nil {
 		err = fs.ErrNotExist
 	}
@@ -165,7 +170,8 @@ func (v visit) get(ctx context.Context) (backend.Result, error) {
 	case errors.Is(err, fs.ErrPermission):
 		code = backend.CodeForbidden
 	case !errors.Is(err, fs.ErrNotExist):
-		return v.request.Refuse(backend.CodeUnavailable, fmt.Sprintf("%.200q cannot be served: %v.", id, withoutPath(err))), nil
+		return v.request.Refuse(backend.CodeUnavailable,
+			fmt.Sprintf("%.200q cannot be served: %v.", id, withoutPath(err))), nil
 	case v.found.cutAt != "":
 		missing := fmt.Sprintf("%.200q is not among the files that are served.", id)
 		return v.request.Refuse(code, missing, v.found.cutNote()), nil

@@ -23,7 +23,8 @@ var (
 	markedHeading = regexp.MustCompile(`^ {0,3}#{1,6}[ \t\x{a0}]+(.*?)(?:[ \t]+#+)?\s*$`)
 	underline     = regexp.MustCompile(`^(?:={3,}|-{3,})\s*$`)
 	// jsonEscape takes both halves of a surrogate pair.
-	jsonEscape   = regexp.MustCompile(`\\(?:u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4}|u[[:xdigit:]]{4}|["\\/bfnrt])`)
+	jsonEscape = regexp.MustCompile(`\\(?:u[dD][89abAB][[:xdigit:]]{2}\\u[[:xdigit:]]{4}|` +
+		`u[[:xdigit:]]{4}|["\\/bfnrt])`)
 	quoteEscapes = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
 )
 

@@ -124,7 +124,10 @@ func (f *folder) Call(ctx context.Context, call backend.Call) (backend.Result, e
 	case ledger.IsRefusal(err):
 		failure = backend.Errorf(backend.CodeUnavailable, "%v", err)
 	default:
-		failure = &backend.Error{Code: backend.CodeUnavailable, Message: "the folder of " + f.spec.Name + " cannot be read; tell the operator", Detail: err.Error()}
+		failure = &backend.Error{
+			Code:    backend.CodeUnavailable,
+			Message: "the folder of " + f.spec.Name + " cannot be read; tell the operator", Detail: err.Error(),
+		}
 	}
 	return backend.Result{}, failure
 }
@@ -142,7 +145,8 @@ func (f *folder) answer(ctx context.Context, tool string, request connector.Requ
 	}
 	// A ranking has a few numbers for each file, and a call notes each one that is skipped.
 	const perFile = 128
-	if err := ledger.From(ctx).Grow(ctx, ledger.Call, int64(perFile*(len(found.files)+len(found.skipped)))); err != nil {
+	memory := int64(perFile * (len(found.files) + len(found.skipped)))
+	if err := ledger.From(ctx).Grow(ctx, ledger.Call, memory); err != nil {
 		return backend.Result{}, err
 	}
 	v := visit{folder: f, request: request, src: src, found: found}

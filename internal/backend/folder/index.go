@@ -87,7 +87,8 @@ type counts struct{ inText, inTitle uint16 }
 func (e *entry) current(f file) bool {
 	_, unread := errors.AsType[*fs.PathError](e.err)
 	return !unread && !errors.Is(e.err, fs.ErrNotExist) && !errors.Is(e.err, worker.ErrStopped) &&
-		e.path == f.path && e.size == f.size && e.modified.Equal(f.modified) && e.readAt.Sub(f.modified).Abs() > clockGrain
+		e.path == f.path && e.size == f.size && e.modified.Equal(f.modified) &&
+		e.readAt.Sub(f.modified).Abs() > clockGrain
 }
 
 var digestSeed = maphash.MakeSeed()

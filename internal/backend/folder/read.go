@@ -87,7 +87,9 @@ func (v visit) text(
 	if !isExtracted(f.id) {
 		doc.Text, err = decode(f.id, data, v.settings.Encoding)
 	}
-	return extract.Document{Title: masks.Text(doc.Title), Author: masks.Text(doc.Author), Text: masks.Text(doc.Text)}, err
+	return extract.Document{
+		Title: masks.Text(doc.Title), Author: masks.Text(doc.Author), Text: masks.Text(doc.Text),
+	}, err
 }
 
 // readForIndex works for all callers, and so on no caller's account.

@@ -65,7 +65,8 @@ type scan struct {
 	took    time.Duration
 }
 
-// lifetime is how long the scan may be used again: for a small folder not at all, else a second for each 10,000 entries.
+// lifetime is how long the scan may be used again: for a small folder not at all, else a second for each 10,000
+// entries.
 func (s *scan) lifetime() time.Duration {
 	const small = 2000
 	switch {

@@ -71,7 +71,8 @@ func (s *source) resolve(name string) (string, fs.FileInfo, error) {
 	inside, err := filepath.Rel(s.dir, target)
 	// Kubernetes keeps the files of a mounted ConfigMap in a folder whose name starts with two dots.
 	concealed := func(name string) bool { return hidden(name) && !strings.HasPrefix(name, "..") }
-	if err != nil || !filepath.IsLocal(inside) || !isDocument(inside) || slices.ContainsFunc(strings.Split(filepath.ToSlash(inside), "/"), concealed) {
+	if err != nil || !filepath.IsLocal(inside) || !isDocument(inside) ||
+		slices.ContainsFunc(strings.Split(filepath.ToSlash(inside), "/"), concealed) {
 		return "", nil, fs.ErrNotExist
 	}
 	info, err := s.root.Lstat(inside)
@@ -120,7 +121,8 @@ func (s *source) openChecked(name string) (fs.File, fs.FileInfo, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		if info, err := handle.Stat(); err == nil && info.Mode().IsRegular() && (s.root == nil || os.SameFile(checked, info)) {
+		if info, err := handle.Stat(); err == nil && info.Mode().IsRegular() &&
+			(s.root == nil || os.SameFile(checked, info)) {
 			return handle, info, nil
 		}
 		handle.Close()

@@ -52,7 +52,8 @@ func startChild(program backend.Program, files trust.Files, t *tap) (link, error
 	if c.process, err = process.Start(cmd, ""); err != nil {
 		closeAll(ours)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("starting %s: %w; check that the interpreter named in its first line exists", program.Command, err)
+			return nil, fmt.Errorf("starting %s: %w; check that the interpreter named in its first line exists",
+				program.Command, err)
 		}
 		return nil, fmt.Errorf("starting %s: %w", program.Command, err)
 	}

@@ -45,7 +45,8 @@ func (s *server) dialConfigured(t *tap) (link, error) {
 
 // connect makes a connection and reads its tools, all within StartTimeout.
 func (s *server) connect(parent context.Context) (*connection, toolList, error) {
-	late := fmt.Errorf("the server did not list its tools within %s; check that it speaks MCP, or raise start_timeout", s.spec.StartTimeout)
+	late := fmt.Errorf("the server did not list its tools within %s; check that it speaks MCP, or raise start_timeout",
+		s.spec.StartTimeout)
 	ctx, cancel := context.WithTimeoutCause(parent, s.spec.StartTimeout, late)
 	defer cancel()
 
@@ -135,11 +136,12 @@ func initializeFirst(version string) sdk.Middleware {
 			case method == "server/discover" && !tried:
 				tried = true
 				session, _ := req.GetSession().(*sdk.ClientSession)
-				result, err = next(ctx, "initialize", &sdk.InitializeRequest{Session: session, Params: &sdk.InitializeParams{
-					ProtocolVersion: lastHandshakeRevision,
-					ClientInfo:      &sdk.Implementation{Name: "sandmesh", Version: version},
-					Capabilities:    capabilities(),
-				}})
+				result, err = next(ctx, "initialize",
+					&sdk.InitializeRequest{Session: session, Params: &sdk.InitializeParams{
+						ProtocolVersion: lastHandshakeRevision,
+						ClientInfo:      &sdk.Implementation{Name: "sandmesh", Version: version},
+						Capabilities:    capabilities(),
+					}})
 				if serverError(err) == nil {
 					return nil, errors.New("no probe is needed") // The SDK goes on to initialize.
 				}

@@ -48,7 +48,9 @@ type connection struct {
 }
 
 func newConnection(session *sdk.ClientSession, l link, t *tap) *connection {
-	c := &connection{session: session, link: l, tap: t, sessionEnded: make(chan struct{}), calls: map[chan struct{}]bool{}}
+	c := &connection{
+		session: session, link: l, tap: t, sessionEnded: make(chan struct{}), calls: map[chan struct{}]bool{},
+	}
 	c.closed, c.giveUp = context.WithCancelCause(context.Background())
 	c.lost, c.lose = context.WithCancelCause(c.closed)
 	go func() {

@@ -90,7 +90,8 @@ func (e *tooLargeError) Error() string {
 	if e.failed {
 		return fmt.Sprintf("the tool failed, with an error of %s bytes that is too large to read", size)
 	}
-	return fmt.Sprintf("the tool ran, but its answer is %s bytes and the limit is %d; ask for less at a time, or raise the backend's max_result", size, e.limit)
+	return fmt.Sprintf("the tool ran, but its answer is %s bytes and the limit is %d; "+
+		"ask for less at a time, or raise the backend's max_result", size, e.limit)
 }
 
 // serverError returns the JSON-RPC error that the server sent, if that is what err is.
@@ -145,7 +146,9 @@ func (s *server) callError(ctx context.Context, err error) *backend.Error {
 		failure.Message = plaintext.Clip(failure.Message, maxErrorBytes)
 		return failure
 	}
-	failure := &backend.Error{Code: backend.CodeUnavailable, Message: s.describe(err), Unanswered: !unsent && !answered(err)}
+	failure := &backend.Error{
+		Code: backend.CodeUnavailable, Message: s.describe(err), Unanswered: !unsent && !answered(err),
+	}
 	status, isStatus := errors.AsType[*statusError](err)
 	large, tooLarge := errors.AsType[*tooLargeError](err)
 	switch rpc := serverError(err); {
@@ -223,7 +226,8 @@ func (e *statusError) errorCode(unsent bool) string {
 		return backend.CodeUnavailable
 	case e.code == http.StatusInternalServerError:
 		return backend.CodeInternal
-	case e.code == http.StatusBadRequest, e.code == http.StatusUnprocessableEntity, e.code == http.StatusRequestEntityTooLarge:
+	case e.code == http.StatusBadRequest, e.code == http.StatusUnprocessableEntity,
+		e.code == http.StatusRequestEntityTooLarge:
 		return backend.CodeInvalidInput
 	default:
 		return backend.CodeUnavailable

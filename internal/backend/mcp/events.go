@@ -157,7 +157,9 @@ func (l *httpLink) notificationStream(req *http.Request) *http.Response {
 	if !allClosed(closeGrace, tried) {
 		listedWithoutStream.Store(true)
 	}
-	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {eventStream}}, Body: r, Request: req}
+	return &http.Response{
+		StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {eventStream}}, Body: r, Request: req,
+	}
 }
 
 type realStreamKey struct{}

@@ -79,10 +79,11 @@ func newHTTPLink(spec backend.Spec, tokens backend.Tokens, t *tap, legacy bool) 
 
 // Connect implements [sdk.Transport]. The SDK's size limits are off because the tap has its own.
 func (l *httpLink) Connect(ctx context.Context) (sdk.Connection, error) {
+	endpoint := l.endpoint.String()
 	if l.legacy {
-		return (&sdk.SSEClientTransport{Endpoint: l.endpoint.String(), HTTPClient: l.client, MaxEventSize: -1}).Connect(ctx)
+		return (&sdk.SSEClientTransport{Endpoint: endpoint, HTTPClient: l.client, MaxEventSize: -1}).Connect(ctx)
 	}
-	return (&sdk.StreamableClientTransport{Endpoint: l.endpoint.String(), HTTPClient: l.client, MaxEventSize: -1}).Connect(ctx)
+	return (&sdk.StreamableClientTransport{Endpoint: endpoint, HTTPClient: l.client, MaxEventSize: -1}).Connect(ctx)
 }
 
 func (l *httpLink) close() {
@@ -117,7 +118,9 @@ func (l *httpLink) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	if resuming && ex != nil {
 		// The call was delivered long ago, whatever this request's status says.
-		ex.fail(&wireError{&privateError{errConnectionLost.Error(), fmt.Errorf("%w before it answered: %w", errConnectionLost, err)}})
+		ex.fail(&wireError{
+			&privateError{errConnectionLost.Error(), fmt.Errorf("%w before it answered: %w", errConnectionLost, err)},
+		})
 	}
 	return nil, &wireError{err}
 }

@@ -47,7 +47,8 @@ func (l *httpLink) sendAuthorised(req *http.Request, ex *exchange) (*http.Respon
 func (l *httpLink) send(req *http.Request, ex *exchange, token string) (*http.Response, error) {
 	if web.Origin(req.URL) != web.Origin(l.endpoint) {
 		return nil, &privateError{"the server points to another origin, and nothing is sent there",
-			fmt.Errorf("the server points to another origin, %s, and nothing is sent there; if you trust it, put it in url", web.Origin(req.URL))}
+			fmt.Errorf("the server points to another origin, %s, and nothing is sent there; "+
+				"if you trust it, put it in url", web.Origin(req.URL))}
 	}
 	ctx, cancel := context.WithCancel(l.open)
 	unwatch := context.AfterFunc(req.Context(), func() {
@@ -82,7 +83,10 @@ func (l *httpLink) send(req *http.Request, ex *exchange, token string) (*http.Re
 	resp, err := l.base.RoundTrip(out)
 	if err != nil {
 		release()
-		return nil, &privateError{"the server could not be reached or gave no answer", fmt.Errorf("the request to %s failed: %w", l.endpoint.Host, err)}
+		return nil, &privateError{
+			"the server could not be reached or gave no answer",
+			fmt.Errorf("the request to %s failed: %w", l.endpoint.Host, err),
+		}
 	}
 	// A request that is neither a call's nor the connection's own may still carry a user's answer.
 	if inv != nil || ex != nil || req.Method == http.MethodGet || !l.isListed.Load() {

@@ -21,7 +21,8 @@ import (
 const maxDetail = 500
 
 var (
-	sessionComplaint = regexp.MustCompile(`(?i)(invalid|unknown|no valid|missing) session|session( id)? (not found|expired)|not initialized|no transport found`)
+	sessionComplaint = regexp.MustCompile(`(?i)(invalid|unknown|no valid|missing) session|` +
+		`session( id)? (not found|expired)|not initialized|no transport found`)
 	// transportCodes are the JSON-RPC codes with which servers turn a request away before any tool sees it.
 	transportCodes = []int64{-32000, -32001, jsonrpc.CodeInvalidRequest}
 )
@@ -81,7 +82,9 @@ func (l *httpLink) refusal(req *http.Request, resp *http.Response, ex *exchange)
 	env, _ := parseEnvelope(body)
 	rpc := env.rpcError()
 
-	status := &statusError{code: resp.StatusCode, ownAccount: l.ownAccount, retryAfter: web.RetryAfter(resp.Header.Get("Retry-After"))}
+	status := &statusError{
+		code: resp.StatusCode, ownAccount: l.ownAccount, retryAfter: web.RetryAfter(resp.Header.Get("Retry-After")),
+	}
 	status.asksToWait = resp.Header.Get("Retry-After") != ""
 	if status.refusesAccount() {
 		status.scopes = demandedScopes(resp)
@@ -101,7 +104,8 @@ func (l *httpLink) refusal(req *http.Request, resp *http.Response, ex *exchange)
 		byTransport := rpc == nil || !env.id().IsValid() || slices.Contains(transportCodes, rpc.Code)
 		// The specification asks for 404; servers built from the TypeScript examples say 400.
 		status.sessionLost = byTransport &&
-			(status.code == http.StatusNotFound || (status.code == http.StatusBadRequest && sessionComplaint.Match(body)))
+			(status.code == http.StatusNotFound ||
+				(status.code == http.StatusBadRequest && sessionComplaint.Match(body)))
 	}
 	if status.sessionLost {
 		ex.undeliver()
@@ -133,7 +137,8 @@ func demandedScopes(resp *http.Response) []string {
 // suggestsLegacySSE says whether a failed handshake looks like a POST to a legacy server's stream.
 func suggestsLegacySSE(err error) bool {
 	if status, ok := errors.AsType[*statusError](err); ok {
-		return status.code == http.StatusBadRequest || status.code == http.StatusNotFound || status.code == http.StatusMethodNotAllowed
+		return status.code == http.StatusBadRequest || status.code == http.StatusNotFound ||
+			status.code == http.StatusMethodNotAllowed
 	}
 	_, unreachable := errors.AsType[*wireError](err)
 	return err != nil && (!unreachable || errors.Is(err, errNotMCP)) && serverError(err) == nil

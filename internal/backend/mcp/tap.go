@@ -38,7 +38,9 @@ type tap struct {
 }
 
 func newTap(maxResult int64, output *outputLog) *tap {
-	return &tap{maxResult: maxResult, output: output, stale: make(chan struct{}, 1), pending: map[jsonrpc.ID]*exchange{}}
+	return &tap{
+		maxResult: maxResult, output: output, stale: make(chan struct{}, 1), pending: map[jsonrpc.ID]*exchange{},
+	}
 }
 
 func (t *tap) remember(id jsonrpc.ID, ex *exchange) {

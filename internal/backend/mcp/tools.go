@@ -97,7 +97,8 @@ func (c *connection) readToolPages(ctx context.Context) (toolList, error) {
 			NextCursor *string           `json:"nextCursor"`
 		}
 		if err := json.Unmarshal(raw, &page); err != nil {
-			return toolList{}, fmt.Errorf("%w: it needs an array in tools, and a string or nothing in nextCursor", errBadList)
+			return toolList{}, fmt.Errorf("%w: it needs an array in tools, and a string or nothing in nextCursor",
+				errBadList)
 		}
 
 		next := c.nextCursor(page.NextCursor)

@@ -44,7 +44,8 @@ func (a *account) Call(ctx context.Context, call backend.Call) (backend.Result, 
 	}
 	run, ok := s.handlers[call.Tool]
 	if !ok {
-		return backend.Result{}, backend.Errorf(backend.CodeNotFound, "the API's description no longer has %q; discover its tools again", call.Tool)
+		return backend.Result{}, backend.Errorf(backend.CodeNotFound,
+			"the API's description no longer has %q; discover its tools again", call.Tool)
 	}
 	result, failure := run(s, ctx, call)
 	if failure != nil {
@@ -60,13 +61,18 @@ func (a *account) service() (*service, *backend.Error) {
 	d, s := a.api.current.Load(), a.joined.Load()
 	switch {
 	case d == nil:
-		return nil, backend.Errorf(backend.CodeUnavailable, "the API's description is not loaded; see why with sandmesh check")
+		return nil, backend.Errorf(backend.CodeUnavailable,
+			"the API's description is not loaded; see why with sandmesh check")
 	case s != nil && (s.description == d || a == a.api.operator):
 		return s, nil
 	}
 	s, err := a.join(d)
 	if _, astray := errors.AsType[trustError](err); astray {
-		return nil, &backend.Error{Code: backend.CodeUnavailable, Message: "the call was not carried out, because your credential would go to a host that the operator has not allowed", Detail: err.Error()}
+		return nil, &backend.Error{
+			Code: backend.CodeUnavailable, Detail: err.Error(),
+			Message: "the call was not carried out, " +
+				"because your credential would go to a host that the operator has not allowed",
+		}
 	}
 	if err != nil {
 		return nil, backend.Errorf(backend.CodeUnauthorized, "the call was not carried out: %v", err)

@@ -164,7 +164,8 @@ func multipartBody(
 	}
 	for _, p := range given {
 		for _, sent := range files[p.Name] {
-			write(multipart.FileContentDisposition(p.Wire, sent.name), cmp.Or(p.ContentType, sent.mimeType, anyBytes), nil)
+			write(multipart.FileContentDisposition(p.Wire, sent.name), cmp.Or(p.ContentType, sent.mimeType, anyBytes),
+				nil)
 			body, out = slices.Concat(body, held(out.Bytes()), sent.content), bytes.Buffer{}
 		}
 		if p.File {

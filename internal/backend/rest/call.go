@@ -55,15 +55,18 @@ func (s *service) call(ctx context.Context, op *api.Operation, call backend.Call
 		result.Warnings = []string{s.secrets.Message(rest.problem)}
 	}
 	if first.damaged {
-		result.Warnings = append(result.Warnings, "the answer is not valid JSON and may have been cut short, so it is given as text")
+		result.Warnings = append(result.Warnings,
+			"the answer is not valid JSON and may have been cut short, so it is given as text")
 	}
 	if kept > 0 {
 		// The following page would skip what was cut, unless it can start at any item.
 		result.Truncated, result.Next = true, nil
-		if paging := op.Paging; paging != nil && paging.Strategy == api.ByOffset && paging.Position != "" && op.Response.Transform == nil {
+		if paging := op.Paging; paging != nil && paging.Strategy == api.ByOffset && paging.Position != "" &&
+			op.Response.Transform == nil {
 			result.Next = first.with(paging.Position, fmt.Sprint(first.args[paging.Position].Int()+int64(kept)))
 		} else {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("only the first %d items are given; filter the request, or ask for smaller pages", kept))
+			result.Warnings = append(result.Warnings,
+				fmt.Sprintf("only the first %d items are given; filter the request, or ask for smaller pages", kept))
 		}
 	}
 	return result, nil

@@ -35,8 +35,9 @@ func newClient(spec backend.Spec) *client {
 		return web.PublicOnly()
 	}
 	c := &client{
-		toAPI: transport(settings.AllowPrivateURL), toFiles: transport(settings.AllowPrivateFileURL), toPublic: transport(false),
-		secrets: conceal.New(spec),
+		toAPI: transport(settings.AllowPrivateURL), toFiles: transport(settings.AllowPrivateFileURL),
+		toPublic: transport(false),
+		secrets:  conceal.New(spec),
 	}
 	if settings.TLSSkipVerify {
 		c.toAPI.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}

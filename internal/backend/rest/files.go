@@ -177,7 +177,8 @@ func (s *service) mayDownload(req *http.Request, via []*http.Request) error {
 	case len(via) > 0 && via[len(via)-1].URL.Scheme == "https" && req.URL.Scheme != "https":
 		return errors.New("its server redirects from https to http")
 	case hosts != nil && !web.Listed(hosts, req.URL):
-		return errors.New("files may come only from the hosts under file_url_allowed_hosts: " + strings.Join(hosts, ", "))
+		return errors.New("files may come only from the hosts under file_url_allowed_hosts: " +
+			strings.Join(hosts, ", "))
 	}
 	return nil
 }

@@ -39,7 +39,9 @@ func (s *service) gather(
 	for pages := 1; pages < op.Paging.Pages && rest.next != nil && !enough(); pages++ {
 		digest := sha256.Sum256(rest.next)
 		if seen[digest] {
-			rest = continuation{more: true, problem: "the API's pages go round in a circle, so the list may be incomplete"}
+			rest = continuation{
+				more: true, problem: "the API's pages go round in a circle, so the list may be incomplete",
+			}
 			break
 		}
 		seen[digest], call.Args = true, rest.next

@@ -41,9 +41,13 @@ func (s *service) checkHealth(ctx context.Context, check *api.Health, class inde
 		case got.status != check.ExpectStatus && !got.succeeded():
 			failure = s.refusal(ctx, check.Request, got)
 		case got.status != check.ExpectStatus && check.ExpectStatus != 0:
-			failure = &backend.Error{Code: "unexpected_status", Message: fmt.Sprintf("got HTTP %d, want %d", got.status, check.ExpectStatus)}
+			failure = &backend.Error{
+				Code: "unexpected_status", Message: fmt.Sprintf("got HTTP %d, want %d", got.status, check.ExpectStatus),
+			}
 		case check.ExpectPath != nil && !check.ExpectPath.Get(body).Exists():
-			failure = &backend.Error{Code: protocolError, Message: "the answer has nothing at " + check.ExpectPath.String()}
+			failure = &backend.Error{
+				Code: protocolError, Message: "the answer has nothing at " + check.ExpectPath.String(),
+			}
 		}
 	}
 	if report.OK = failure == nil; !report.OK {

@@ -48,7 +48,11 @@ func (s *service) nextByLink(op *api.Operation, current fetched) continuation {
 	}
 	link, err := current.url.Parse(written)
 	if err != nil || web.Origin(link) != web.Origin(op.Base) {
-		return continuation{more: true, problem: "the list is incomplete, because the API's link to the following page leads to another origin and is not followed"}
+		return continuation{
+			more: true,
+			problem: "the list is incomplete, because the API's link to the following page leads to " +
+				"another origin and is not followed",
+		}
 	}
 	for _, scheme := range slices.Concat(op.Security...) {
 		if scheme.Key != nil && scheme.Key.In == api.InQuery {
@@ -72,18 +76,21 @@ func (s *service) nextByLink(op *api.Operation, current fetched) continuation {
 	return rest
 }
 
-// asArguments spells a link as the tool's own arguments, if it differs only in plain query parameters that the tool has.
+// asArguments spells a link as the tool's own arguments, if it differs only in plain query parameters that the tool
+// has.
 func asArguments(op *api.Operation, current fetched, wanted url.Values) json.RawMessage {
 	object, sent := current.object(), current.url.Query()
 	if maps.EqualFunc(sent, wanted, slices.Equal) {
 		return nil // Only the path differs, so the arguments would get this page again.
 	}
-	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(sent)), maps.Keys(wanted)))))
-	for _, name := range names {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(sent)), maps.Keys(wanted))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
 		at := slices.IndexFunc(op.Params, func(p *api.Param) bool { return p.In == api.InQuery && p.Wire == name })
 		switch values := wanted[name]; {
 		case slices.Equal(values, sent[name]):
-		case at < 0 || len(values) > 1 || op.Params[at].Type == "array" || len(values) == 0 && (op.Params[at].Required || op.Params[at].Default != nil):
+		case at < 0 || len(values) > 1 || op.Params[at].Type == "array" ||
+			len(values) == 0 && (op.Params[at].Required || op.Params[at].Default != nil):
 			return nil
 		case len(values) == 0:
 			object = object.Without(op.Params[at].Name)
@@ -105,7 +112,8 @@ func (s *service) seal(op *api.Operation, target, user string) string {
 	mac := hmac.New(sha256.New, linkKey)
 	mac.Write(jsontext.Marshal([]string{s.spec.Name, op.Tool.Tool, user}))
 	mac.Write([]byte(target))
-	return base64.RawURLEncoding.EncodeToString([]byte(target)) + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:macBytes])
+	return base64.RawURLEncoding.EncodeToString([]byte(target)) + "." +
+		base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:macBytes])
 }
 
 // followLink sends a request where its sealed link leads, if it has one.
@@ -118,7 +126,8 @@ func (s *service) followLink(op *api.Operation, args arguments, req *request, us
 	target, _ := base64.RawURLEncoding.DecodeString(encoded) // The seal is checked next.
 	link, err := url.ParseRequestURI(string(target))
 	if err != nil || !hmac.Equal([]byte(sealed), []byte(s.seal(op, string(target), user))) {
-		return invalid("%q must be a value that toolmesh.meta(result).next gave you for this tool since the gateway started; begin again without it", op.Paging.Position)
+		return invalid("%q must be a value that toolmesh.meta(result).next gave you for this tool since the gateway "+
+			"started; begin again without it", op.Paging.Position)
 	}
 	req.url.Path, req.url.RawPath, req.url.RawQuery = link.Path, link.RawPath, link.RawQuery
 	return nil

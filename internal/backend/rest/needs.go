@@ -37,8 +37,10 @@ func (d *description) findNeeds(spec backend.Spec) {
 	}
 	d.needs.Fields = d.userFields(spec)
 	for _, guess := range spec.Account.Fields {
-		if spec.HasHeader(guess.Name) && !slices.ContainsFunc(d.needs.Fields, func(f backend.Field) bool { return f.Name == guess.Name }) {
-			d.warnings = append(d.warnings, fmt.Sprintf(`users' requests do not get the header %s; if they should, add "per_user: {keep: [%s]}"`, guess.Name, guess.Name))
+		if spec.HasHeader(guess.Name) &&
+			!slices.ContainsFunc(d.needs.Fields, func(f backend.Field) bool { return f.Name == guess.Name }) {
+			d.warnings = append(d.warnings, fmt.Sprintf(`users' requests do not get the header %s; `+
+				`if they should, add "per_user: {keep: [%s]}"`, guess.Name, guess.Name))
 		}
 	}
 }
@@ -52,7 +54,8 @@ func (d *description) operatorValue(name string) string {
 func (d *description) addKeptFlow(spec backend.Spec, flow *api.OAuth) {
 	if d.operatorValue(flow.ClientID) == "" {
 		_, variable, _ := d.application.Lookup(flow.ClientID)
-		if warning := fmt.Sprintf("users cannot sign in until %s is set", variable); spec.Account.PerUser && !slices.Contains(d.warnings, warning) {
+		if warning := fmt.Sprintf("users cannot sign in until %s is set", variable); spec.Account.PerUser &&
+			!slices.Contains(d.warnings, warning) {
 			d.warnings = append(d.warnings, warning)
 		}
 		return
@@ -65,8 +68,12 @@ func (d *description) addKeptFlow(spec backend.Spec, flow *api.OAuth) {
 			return strings.TrimSpace(token)
 		}
 		d.needs.Provider = &signin.Provider{
-			TokenURL: flow.TokenURL.String(), Params: flow.AuthorizeParams, RedirectURI: flow.RedirectURI, RenewEarly: flow.RenewEarly,
-			Client:  signin.Client{ID: d.operatorValue(flow.ClientID), Secret: d.operatorValue(flow.ClientSecret), PostsSecret: flow.ClientAuth == "post"},
+			TokenURL: flow.TokenURL.String(), Params: flow.AuthorizeParams, RedirectURI: flow.RedirectURI,
+			RenewEarly: flow.RenewEarly,
+			Client: signin.Client{
+				ID: d.operatorValue(flow.ClientID), Secret: d.operatorValue(flow.ClientSecret),
+				PostsSecret: flow.ClientAuth == "post",
+			},
 			Network: signin.Network{SkipVerify: api.SettingsOf(spec).TLSSkipVerify},
 		}
 		if flow.AuthorizeURL != nil {
@@ -136,7 +143,8 @@ func (d *description) operatorChose(f backend.Field) bool {
 }
 
 func (d *description) fieldsOf(spec backend.Spec, scheme *api.Scheme) (fields []backend.Field) {
-	if at := slices.IndexFunc(spec.Account.Fields, func(f backend.Field) bool { return strings.EqualFold(f.Name, headerOf(scheme)) }); at >= 0 {
+	standsIn := func(f backend.Field) bool { return strings.EqualFold(f.Name, headerOf(scheme)) }
+	if at := slices.IndexFunc(spec.Account.Fields, standsIn); at >= 0 {
 		return spec.Account.Fields[at : at+1]
 	}
 	add := func(name string, optional bool) {

@@ -53,7 +53,8 @@ func (s *service) nextPage(op *api.Operation, current fetched, previous *page) c
 		rest.more = true
 	}
 	if rest.more && rest.next == nil {
-		rest.problem = cmp.Or(rest.problem, "the API has more items, and this tool has no argument that gets the following page; narrow the request, or raise its limit")
+		rest.problem = cmp.Or(rest.problem, "the API has more items, and this tool has no argument that gets the "+
+			"following page; narrow the request, or raise its limit")
 	}
 	return rest
 }

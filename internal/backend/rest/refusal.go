@@ -30,7 +30,8 @@ var statusCodes = map[int]string{
 }
 
 func codeOf(status int) string {
-	return cmp.Or(statusCodes[status], map[int]string{4: "client_error", 5: "server_error"}[status/100], "unexpected_status")
+	return cmp.Or(statusCodes[status], map[int]string{4: "client_error", 5: "server_error"}[status/100],
+		"unexpected_status")
 }
 
 // refusal words an answer that is no success, in the API's own words.
@@ -41,11 +42,13 @@ func (s *service) refusal(ctx context.Context, op *api.Operation, got *answer) *
 		RetryAfter: math.Ceil(retryAfter(rules, got).Seconds()),
 	}
 	words, fault := s.wordsOf(ctx, op, got, failure)
-	failure.Message = cmp.Or(words, strings.TrimSpace(fmt.Sprintf("HTTP %d %s", got.status, http.StatusText(got.status))))
+	failure.Message = cmp.Or(words,
+		strings.TrimSpace(fmt.Sprintf("HTTP %d %s", got.status, http.StatusText(got.status))))
 	if fault != "" {
 		failure.Message += " (" + fault + ")"
 	}
-	if lacking := s.lacking(op); lacking != "" && !s.spec.Account.PerUser && (got.status == http.StatusUnauthorized || got.status == http.StatusForbidden) {
+	if lacking := s.lacking(op); lacking != "" && !s.spec.Account.PerUser &&
+		(got.status == http.StatusUnauthorized || got.status == http.StatusForbidden) {
 		failure.Message += " (the request had no credentials; the operator must set " + lacking + ")"
 	}
 	return failure
@@ -106,8 +109,9 @@ func redactRefusal(ctx context.Context, settings *api.Response, body string) str
 // details returns the list of faults that often stands beside a message such as "Validation failed".
 func details(body gjson.Result, words string) string {
 	for key, value := range body.ForEach {
-		if slices.Contains([]string{"errors", "details"}, key.Str) && value.Type == gjson.JSON && len(value.Raw) > len("[ ]") &&
-			!strings.Contains(words, value.Raw) && !strings.Contains(value.Raw, strings.Trim(stringValue(words).Raw, `"`)) {
+		if slices.Contains([]string{"errors", "details"}, key.Str) && value.Type == gjson.JSON &&
+			len(value.Raw) > len("[ ]") && !strings.Contains(words, value.Raw) &&
+			!strings.Contains(value.Raw, strings.Trim(stringValue(words).Raw, `"`)) {
 			return " " + value.Raw
 		}
 	}

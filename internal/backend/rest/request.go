@@ -82,7 +82,8 @@ func newRequest(
 		case ok && p.In == api.InHeader:
 			spelled := inline(p, value, verbatim)
 			if !httpguts.ValidHeaderFieldValue(spelled) {
-				return nil, invalid("%q goes into a header, so it cannot hold a line break or control character", p.Name)
+				return nil, invalid("%q goes into a header, so it cannot hold a line break or control character",
+					p.Name)
 			}
 			req.header.Set(p.Wire, spelled)
 		}
@@ -114,7 +115,8 @@ func address(op *api.Operation, args arguments) (*url.URL, *backend.Error) {
 			query = append(query, joinPairs(pairs(p, value, escape), "&"))
 		case p.In == api.InPath:
 			if !staysInSegment(value) {
-				return nil, invalid(`%q goes into the path, so it cannot be empty, be or hold a step "." or "..", or hold ";", "\" or a control character`, p.Name)
+				return nil, invalid(`%q goes into the path, so it cannot be empty, be or hold a step "." or "..", `+
+					`or hold ";", "\" or a control character`, p.Name)
 			}
 			spelled := inline(p, value, segmentEscape)
 			if p.Reserved {

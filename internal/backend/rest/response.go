@@ -48,7 +48,8 @@ var jsonMember = regexp.MustCompile(`[{,]\s*"[^"]*"\s*:`)
 
 func withheld(got *answer, why string) *backend.Error {
 	return &backend.Error{Code: codeInvalidTransform, HTTPStatus: got.status, Done: true, Message: fmt.Sprintf(
-		"the request was carried out (HTTP %d), but its answer is withheld, since it may hold what the API's description hides: %s; "+
+		"the request was carried out (HTTP %d), but its answer is withheld, "+
+			"since it may hold what the API's description hides: %s; "+
 			`the operator must correct the tool's "response" block`, got.status, why)}
 }
 
@@ -206,7 +207,8 @@ func (s *service) shape(
 		kept = 0
 	}
 	const small = 4 << 10
-	if end == "" && len(value) > small && (!liesIn(value, first.whole.Raw) || len(value) > first.pinned-first.pinned/16) {
+	if end == "" && len(value) > small &&
+		(!liesIn(value, first.whole.Raw) || len(value) > first.pinned-first.pinned/16) {
 		return value, 0, nil
 	}
 	if failure = reserve(ctx, len(value)+len(end)); failure != nil {
@@ -217,7 +219,8 @@ func (s *service) shape(
 
 // holdsNothing reports whether a value can be passed on although its filter failed.
 func holdsNothing(value gjson.Result) bool {
-	return value.Type == gjson.Null || value.IsBool() || value.Type == gjson.JSON && strings.Trim(value.Raw, "{} \t\r\n") == "" || value.Raw == "[]"
+	return value.Type == gjson.Null || value.IsBool() ||
+		value.Type == gjson.JSON && strings.Trim(value.Raw, "{} \t\r\n") == "" || value.Raw == "[]"
 }
 
 // applyRedactions leaves a changed value reserved.

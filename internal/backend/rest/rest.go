@@ -50,7 +50,8 @@ func (b *API) Run(ctx context.Context, report func(backend.Listing)) {
 			report(backend.Listing{State: backend.Failed, Err: err})
 		default:
 			listing := last.listing()
-			listing.Warnings = append([]string{"the changed file cannot be used, so the earlier one stays: " + err.Error()}, listing.Warnings...)
+			warning := "the changed file cannot be used, so the earlier one stays: " + err.Error()
+			listing.Warnings = append([]string{warning}, listing.Warnings...)
 			report(listing)
 		}
 		b.awaitChange(ctx, files)

@@ -22,7 +22,8 @@ const (
 	longestWait = 2 * time.Minute
 )
 
-// perform returns a successful answer. It tries again where the description asks for that, it is safe, and there is time.
+// perform returns a successful answer. It tries again where the description asks for that, it is safe, and there is
+// time.
 func (s *service) perform(ctx context.Context, op *api.Operation, req *request) (_ *answer, failed *backend.Error) {
 	rules, mayHaveRun := &op.Errors, false
 	defer func() {
@@ -38,9 +39,10 @@ func (s *service) perform(ctx context.Context, op *api.Operation, req *request) 
 			}
 		}
 		// A call that has no time for it is left to the API to judge.
-		for wait := s.retrying.wait(); wait > 0 && !req.noRetry && hasTime(ctx, 2*wait) && concurrent.Sleep(ctx,
-			wait); {
-			wait = s.retrying.wait()
+		for wait := s.retrying.wait(); wait > 0; wait = s.retrying.wait() {
+			if req.noRetry || !hasTime(ctx, 2*wait) || !concurrent.Sleep(ctx, wait) {
+				break
+			}
 		}
 		began := time.Now()
 		got, failure := s.authorised(ctx, op, req)
@@ -63,12 +65,14 @@ func (s *service) perform(ctx context.Context, op *api.Operation, req *request) 
 			hasTime(ctx, wait+time.Since(began)) && concurrent.Sleep(ctx, wait):
 			release(ctx, cap(got.body))
 		case got.succeeded():
-			return nil, &backend.Error{Code: codeNotReady, HTTPStatus: got.status, RetryAfter: math.Ceil(wait.Seconds()),
-				Done:    true,
-				Message: fmt.Sprintf("the API is still preparing its answer (HTTP %d); call again later", got.status)}
+			return nil, &backend.Error{
+				Code: codeNotReady, HTTPStatus: got.status, RetryAfter: math.Ceil(wait.Seconds()), Done: true,
+				Message: fmt.Sprintf("the API is still preparing its answer (HTTP %d); call again later", got.status),
+			}
 		default:
 			failure = s.refusal(ctx, op, got)
-			if got.status == http.StatusTooManyRequests && failure.RetryAfter == 0 && got.header.Get("Retry-After") == "" {
+			if got.status == http.StatusTooManyRequests && failure.RetryAfter == 0 &&
+				got.header.Get("Retry-After") == "" {
 				failure.RetryAfter = math.Ceil(wait.Seconds())
 			}
 			return nil, failure
@@ -110,7 +114,8 @@ func exhausted(rules *api.Errors, got *answer) bool {
 func retryAfter(rules *api.Errors, got *answer) time.Duration {
 	names := []string{"Retry-After"}
 	// Reset times come with every answer, and mean a wait only once the limit is reached.
-	if got.status == http.StatusTooManyRequests || exhausted(rules, got) || got.header.Get("X-RateLimit-Remaining") == "0" {
+	if got.status == http.StatusTooManyRequests || exhausted(rules, got) ||
+		got.header.Get("X-RateLimit-Remaining") == "0" {
 		names = []string{rules.RetryAfterHeader, "Retry-After", "X-RateLimit-Reset"}
 	}
 	for _, name := range names {

@@ -25,11 +25,16 @@ func newSelection(settings api.Settings) selection {
 	compile := func(key string, texts []string) (patterns []*pattern) {
 		for _, text := range texts {
 			expression := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(text)), `\*`, ".*")
-			patterns = append(patterns, &pattern{key: key, text: text, matcher: regexp.MustCompile("(?i)^" + expression + "$")})
+			patterns = append(patterns, &pattern{
+				key: key, text: text, matcher: regexp.MustCompile("(?i)^" + expression + "$"),
+			})
 		}
 		return patterns
 	}
-	return selection{settings.Include == nil, compile("include_operations", settings.Include), compile("exclude_operations", settings.Exclude)}
+	return selection{
+		settings.Include == nil, compile("include_operations", settings.Include),
+		compile("exclude_operations", settings.Exclude),
+	}
 }
 
 // has takes nil for a tool that is no single request.
@@ -62,7 +67,8 @@ func (s selection) unused() (warnings []string) {
 	}
 	for _, p := range slices.Concat(s.include, s.exclude) {
 		if !p.used {
-			warnings = append(warnings, fmt.Sprintf("%q under %q matches no operation; write a tool's name, tag:NAME or METHOD /path", p.text, p.key))
+			warnings = append(warnings, fmt.Sprintf("%q under %q matches no operation; "+
+				"write a tool's name, tag:NAME or METHOD /path", p.text, p.key))
 		}
 	}
 	return warnings

@@ -55,10 +55,11 @@ func (s *service) send(ctx context.Context, req *request, grants []*grant) (*ans
 func (s *service) follow(ctx context.Context, first *request, grants []*grant) ([]hop, *answer, *backend.Error) {
 	var hops []hop
 	var sent, private atomic.Bool
-	ctx, cancel := context.WithCancel(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
-		sent.Store(true)
-		private.Store(!web.IsPublic(info.Conn.RemoteAddr().String()))
-	}}))
+	ctx, cancel := context.WithCancel(httptrace.WithClientTrace(ctx,
+		&httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+			sent.Store(true)
+			private.Store(!web.IsPublic(info.Conn.RemoteAddr().String()))
+		}}))
 	defer cancel()
 	var unfetched atomic.Pointer[sourceError]
 	req, home, transport := first, true, s.toAPI
@@ -148,7 +149,8 @@ func (g *grant) addTo(out *http.Request) {
 	for _, item := range g.items {
 		switch item.in {
 		case api.InQuery:
-			out.URL.RawQuery = strings.TrimPrefix(withoutParam(out.URL.RawQuery, item.name)+"&"+queryEscape(item.name)+"="+queryEscape(item.value), "&")
+			param := queryEscape(item.name) + "=" + queryEscape(item.value)
+			out.URL.RawQuery = strings.TrimPrefix(withoutParam(out.URL.RawQuery, item.name)+"&"+param, "&")
 		case api.InCookie:
 			addCookie(out.Header, item.name+"="+item.value)
 		default:

@@ -67,7 +67,10 @@ func describe(spec backend.Spec) (*description, *document.Files, error) {
 	if err != nil {
 		return nil, files, err
 	}
-	d := &description{base: described.Base, warnings: described.Warnings, handlers: map[string]handler{}, application: settings.Credentials}
+	d := &description{
+		base: described.Base, warnings: described.Warnings, handlers: map[string]handler{},
+		application: settings.Credentials,
+	}
 	d.offer(described, newSelection(settings))
 	d.findNeeds(spec)
 	return d, files, nil
@@ -82,9 +85,10 @@ func (d *description) offer(described *api.API, chosen selection) {
 	for _, op := range described.Operations {
 		if chosen.has(op.Tool.Tool, op) {
 			d.operations = append(d.operations, op)
-			add(op.Tool, fmt.Sprint(op.Method, " ", cmp.Or(op.Base, described.Base), op.Path), func(s *service, ctx context.Context, call backend.Call) (backend.Result, *backend.Error) {
-				return s.call(ctx, op, call)
-			})
+			add(op.Tool, fmt.Sprint(op.Method, " ", cmp.Or(op.Base, described.Base), op.Path),
+				func(s *service, ctx context.Context, call backend.Call) (backend.Result, *backend.Error) {
+					return s.call(ctx, op, call)
+				})
 		}
 	}
 	for _, composite := range described.Composites {
@@ -128,9 +132,12 @@ func (s *service) checkTrust(who string, address *url.URL) error {
 	case s.trusts(address):
 		return nil
 	case s.base.Scheme == "https" && address.Scheme != "https":
-		return trustError{fmt.Errorf("%s would send credentials to %s unencrypted; change its address to https", who, address.Host)}
+		return trustError{
+			fmt.Errorf("%s would send credentials to %s unencrypted; change its address to https", who, address.Host),
+		}
 	}
-	return trustError{fmt.Errorf(`%s would send credentials to %s, outside the domain of %s; if you trust it, add "allowed_hosts: [%s]"`,
+	return trustError{fmt.Errorf(`%s would send credentials to %s, outside the domain of %s; `+
+		`if you trust it, add "allowed_hosts: [%s]"`,
 		who, address.Host, s.base.Hostname(), address.Hostname())}
 }
 
@@ -151,5 +158,9 @@ func script(composite *api.Composite, call backend.Call) (backend.Result, *backe
 			params.Set(p.Name, document.NewRaw(value.Raw))
 		}
 	}
-	return backend.Result{Script: &backend.Script{Body: composite.Code, Params: params.JSON(), Timeout: composite.Timeout, MaxCalls: maxCompositeCalls}}, nil
+	return backend.Result{
+		Script: &backend.Script{
+			Body: composite.Code, Params: params.JSON(), Timeout: composite.Timeout, MaxCalls: maxCompositeCalls,
+		},
+	}, nil
 }

@@ -30,7 +30,8 @@ func (r *credentialReader) session(scheme *api.Session) (*renewer, error) {
 	return &renewer{obtain: logIn}, r.checkTrust("the login", scheme.URL)
 }
 
-// fillLogin returns a copy of a login's body with its credentials in place. It returns nil for an optional one that is unset.
+// fillLogin returns a copy of a login's body with its credentials in place. It returns nil for an optional one that is
+// unset.
 func (r *credentialReader) fillLogin(n *document.Node, optional []string, isOptional bool) *document.Node {
 	switch name, isCredential := strings.CutPrefix(n.Text(), api.CredentialMark); {
 	case n.Is(document.Object):
@@ -72,13 +73,16 @@ func (s *service) logIn(ctx context.Context, scheme *api.Session, req *request) 
 	for name, path := range scheme.Extract {
 		value := path.Get(gjson.ParseBytes(got.body)).String()
 		if value == "" || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, backend.Errorf(backend.CodeUnauthorized, "the login's answer has no value at %s; check the credentials", path)
+			return nil, backend.Errorf(backend.CodeUnauthorized,
+				"the login's answer has no value at %s; check the credentials", path)
 		}
 		values[name] = value
 		s.secrets.AddToken("login "+name, value)
 	}
 	for header, template := range scheme.Inject {
-		value := api.Slot.ReplaceAllStringFunc(template, func(match string) string { return values[api.Slot.FindStringSubmatch(match)[1]] })
+		value := api.Slot.ReplaceAllStringFunc(template, func(match string) string {
+			return values[api.Slot.FindStringSubmatch(match)[1]]
+		})
 		granted.items = append(granted.items, grantItem{api.InHeader, header, value})
 	}
 	return granted, nil

@@ -42,7 +42,8 @@ func (s *service) unreachable(ctx context.Context, address *url.URL, err error) 
 	case errors.Is(err, web.ErrPrivate):
 		return &backend.Error{
 			Code: backend.CodeForbidden, Detail: "the address is " + address.Host,
-			Message: "the request leads to a private, loopback or link-local address; the operator can allow that with allow_private_url and allowed_hosts",
+			Message: "the request leads to a private, loopback or link-local address; " +
+				"the operator can allow that with allow_private_url and allowed_hosts",
 		}
 	case isDNS:
 		kind, advice = dnsError, "; check the backend's url"

@@ -38,8 +38,11 @@ func shareBrowser(spec backend.Spec) *sharedBrowser {
 	page := settingsOf(spec)
 	// The protocol's escapes make text up to three times as long.
 	maxMessage := 3 * max(int(min(spec.MaxResult, 512<<20)), maxToolBytes)
-	settings := browserSettings{page.Browser, page.DevTools, maxMessage, cmp.Or(page.BrowserMemory, defaultBrowserMemory)}
-	found, _ := sharedBrowsers.LoadOrStore(settings, &sharedBrowser{settings: settings, lock: make(concurrent.Slots, 1)})
+	settings := browserSettings{
+		page.Browser, page.DevTools, maxMessage, cmp.Or(page.BrowserMemory, defaultBrowserMemory),
+	}
+	found, _ := sharedBrowsers.LoadOrStore(settings,
+		&sharedBrowser{settings: settings, lock: make(concurrent.Slots, 1)})
 	return found.(*sharedBrowser)
 }
 
@@ -97,7 +100,8 @@ func connect(ctx context.Context, settings browserSettings) (*browser, error) {
 	b := &browser{Conn: conn}
 	conn.Handle("", b.handle)
 	err = conn.CallAll(ctx, "", []devtools.Command{{Method: "Target.setAutoAttach", Params: devtools.Params{
-		"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": []devtools.Params{{"type": "page"}},
+		"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true,
+		"filter": []devtools.Params{{"type": "page"}},
 	}}})
 	if err != nil {
 		conn.Close()

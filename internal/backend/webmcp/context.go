@@ -36,7 +36,9 @@ func (s *site) newContext(ctx context.Context) (*browserContext, error) {
 		s.log.Debug("the page could not connect", zap.String("address", target), zap.Error(err))
 		c.unreachable.Store(new(fmt.Sprintf("%s: %v", target, err)))
 		if t := c.current.Load(); t != nil && errors.Is(err, web.ErrPrivate) {
-			t.note(fmt.Sprintf(`the page was kept from connecting to %s; a page reaches a private address only if its "url" is private too and "origins" has the address`, target))
+			t.note(fmt.Sprintf(`the page was kept from connecting to %s; `+
+				`a page reaches a private address only if its "url" is private too and "origins" has the address`,
+				target))
 		}
 	})
 	if err != nil {
@@ -57,7 +59,10 @@ func (s *site) newContext(ctx context.Context) (*browserContext, error) {
 	err = b.CallAll(ctx, "", []devtools.Command{
 		{Method: "Browser.setDownloadBehavior", Params: devtools.Params{"browserContextId": c.id, "behavior": "deny"}},
 		// Granting none denies all.
-		{Method: "Browser.grantPermissions", Params: devtools.Params{"browserContextId": c.id, "permissions": []string{}}},
+		{
+			Method: "Browser.grantPermissions",
+			Params: devtools.Params{"browserContextId": c.id, "permissions": []string{}},
+		},
 	})
 	if err != nil {
 		c.close()

@@ -79,7 +79,8 @@ func (t *tab) handle(event devtools.Event) {
 	case "Runtime.executionContextCreated":
 		if world := p.Get("context"); world.Get("auxData.isDefault").Bool() {
 			d := t.documentIn(world.Get("auxData.frameId").Str)
-			d.origin, d.context, d.uniqueContext = world.Get("origin").Str, world.Get("id").Int(), world.Get("uniqueId").Str
+			d.origin = world.Get("origin").Str
+			d.context, d.uniqueContext = world.Get("id").Int(), world.Get("uniqueId").Str
 		}
 	case "Runtime.bindingCalled":
 		t.handlePageMessage(event)
@@ -272,6 +273,7 @@ func (t *tab) answerDialog(kind, message, suggested string) {
 	case accept:
 		t.addNote(fmt.Sprintf("the page asked %.300q, which was answered with OK", message))
 	default:
-		t.addNote(fmt.Sprintf("the page asked %.300q, which only a person may agree to, and was answered with Cancel", message))
+		t.addNote(fmt.Sprintf("the page asked %.300q, which only a person may agree to, and was answered with Cancel",
+			message))
 	}
 }

@@ -111,8 +111,8 @@ func (t *tab) navigationFailure(before position, status int64) *backend.Error {
 	return nil
 }
 
-// followNavigation gives one that a call has begun a moment, so that the caller learns of a refusal or an error page, or finds the new tools.
-// It returns the HTTP status of an error page.
+// followNavigation gives one that a call has begun a moment, so that the caller learns of a refusal or an error page,
+// or finds the new tools. It returns the HTTP status of an error page.
 func (t *tab) followNavigation(ctx context.Context, called *tool) int64 {
 	ctx, cancel := context.WithTimeout(ctx, t.site.timeouts.navigation)
 	defer cancel()
@@ -143,7 +143,8 @@ func (t *tab) explain(ctx context.Context, err error) *backend.Error {
 	case ctx.Err() != nil:
 		failure.Code, failure.Message = backend.CodeTimeout, "the call was cancelled before the page answered"
 	case t.alive.Err() != nil:
-		failure.Message = fmt.Sprintf("%v before the tool answered; the next call opens the page again", context.Cause(t.alive))
+		failure.Message = fmt.Sprintf("%v before the tool answered; the next call opens the page again",
+			context.Cause(t.alive))
 	case errors.Is(err, devtools.ErrGone):
 		failure.Message = fmt.Sprintf("%v before the tool answered; the next call opens the page again",
 			t.browser.blame(err))
@@ -152,7 +153,8 @@ func (t *tab) explain(ctx context.Context, err error) *backend.Error {
 	case errors.Is(err, errNavigated):
 		failure.Message = fmt.Sprintf("the page navigated before the tool answered, and is now at %s", t.address())
 	default:
-		failure.Code, failure.Message, failure.Detail = backend.CodeInternal, "the browser could not carry out the call", err.Error()
+		failure.Code, failure.Detail = backend.CodeInternal, err.Error()
+		failure.Message = "the browser could not carry out the call"
 	}
 	return failure
 }
@@ -187,7 +189,8 @@ func (t *tab) releaseForm(ctx context.Context, called *tool) {
 // onForm runs one of our functions for forms in the page.
 func (t *tab) onForm(ctx context.Context, called *tool, function string, args json.RawMessage) error {
 	reply, err := t.evaluate(ctx, called.document,
-		fmt.Sprintf("%s.%s(%s, JSON.parse(%s))", inPage, function, jsontext.Marshal(called.Tool.Tool), jsontext.Marshal(string(args))))
+		fmt.Sprintf("%s.%s(%s, JSON.parse(%s))",
+			inPage, function, jsontext.Marshal(called.Tool.Tool), jsontext.Marshal(string(args))))
 	if thrown := reply.Get("exceptionDetails.exception"); thrown.Exists() {
 		return fmt.Errorf("setting the form's fields: %s", t.describeThrown(thrown))
 	}

@@ -23,7 +23,8 @@ type lister struct {
 	*site
 	report func(backend.Listing)
 	last   backend.Listing
-	// start holds the start page's tools when it had last settled, and local the same for followed, the local caller's tab.
+	// start holds the start page's tools when it had last settled, and local the same for followed, the local caller's
+	// tab.
 	start, further, local toolSet
 	followed              *tab
 	warnings              []string
@@ -48,7 +49,8 @@ func (s *site) Run(ctx context.Context, report func(backend.Listing)) {
 }
 
 func (s *site) starting(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, s.spec.StartTimeout, fmt.Errorf(`no answer within %v ("start_timeout")`, s.spec.StartTimeout))
+	return context.WithTimeoutCause(ctx, s.spec.StartTimeout,
+		fmt.Errorf(`no answer within %v ("start_timeout")`, s.spec.StartTimeout))
 }
 
 // watch follows the tools until the page is lost or due for a refresh. It fails only if the page cannot be opened.
@@ -96,7 +98,8 @@ func (l *lister) visit(ctx context.Context, address string, onChange chan<- stru
 	return t, nil
 }
 
-// awaitListing takes an error status for a failure only without tools: some sites answer every path with 404 and their app.
+// awaitListing takes an error status for a failure only without tools: some sites answer every path with 404 and their
+// app.
 func (t *tab) awaitListing(ctx context.Context, address string) error {
 	var empty bool
 	if err := t.await(ctx, func() bool { empty = len(t.tools) == 0; return t.hasSettled() }); err != nil {
@@ -120,7 +123,9 @@ func (l *lister) listFurther(ctx context.Context) {
 		t, err := l.visit(ctx, address, nil)
 		if err != nil {
 			l.warnings = append(l.warnings, err.Error())
-			found = append(found, slices.DeleteFunc(slices.Clone(l.further), func(old *tool) bool { return old.home != address })...)
+			found = append(found, slices.DeleteFunc(slices.Clone(l.further), func(old *tool) bool {
+				return old.home != address
+			})...)
 			continue
 		}
 		t.locked(func() { found = append(found, t.toolSet().foundAt(address)...) })
@@ -157,7 +162,8 @@ func (l *lister) publish(start *tab) bool {
 	start.locked(func() {
 		listing.Warnings = append(listing.Warnings, start.notes...)
 		if start.overflowed {
-			listing.Warnings = append(listing.Warnings, fmt.Sprintf("tools were left out: a page may have %d, of %d MiB in all", maxTools, maxToolBytes>>20))
+			listing.Warnings = append(listing.Warnings,
+				fmt.Sprintf("tools were left out: a page may have %d, of %d MiB in all", maxTools, maxToolBytes>>20))
 		}
 	})
 	if len(listed) == 0 {
@@ -180,7 +186,9 @@ func (l *lister) offerLocal(local *tab, start, listed toolSet) (offered toolSet,
 	defer local.mu.Unlock()
 	switch {
 	case len(l.settings.Pages) > 0:
-		return unite(own, slices.DeleteFunc(slices.Clone(listed), func(t *tool) bool { return local.isAt(t.home) })), settled
+		return unite(own, slices.DeleteFunc(slices.Clone(listed), func(t *tool) bool {
+			return local.isAt(t.home)
+		})), settled
 	case local.isAt(l.spec.URL):
 		return own, settled
 	}

@@ -36,7 +36,8 @@ func (r *response) id() string { return r.Params.Get("invocationId").Str }
 // formNotSubmitted holds for a form without a submit button, which a person can still send with the Enter key,
 // and for one whose fields changed as it was filled in.
 func (r *response) formNotSubmitted() bool {
-	return r.Params.Get("status").Str == "Canceled" || strings.Contains(r.Params.Get("errorText").Str, "No submit button")
+	return r.Params.Get("status").Str == "Canceled" ||
+		strings.Contains(r.Params.Get("errorText").Str, "No submit button")
 }
 
 // linkedData reads the output as a document's JSON-LD, which Chromium leaves as text if it is in Latin-1.
@@ -95,7 +96,9 @@ func (r *response) mayBeLinkedData() bool {
 		return strings.HasPrefix(start, "[") && strings.Contains(start, `"@`)
 	}
 	output := gjson.ParseBytes(r.linkedData())
-	return output.IsArray() && !slices.ContainsFunc(output.Array(), func(block gjson.Result) bool { return !strings.Contains(block.Raw, `"@`) })
+	return output.IsArray() && !slices.ContainsFunc(output.Array(), func(block gjson.Result) bool {
+		return !strings.Contains(block.Raw, `"@`)
+	})
 }
 
 func (t *tab) invokeNative(ctx context.Context, called *tool, args json.RawMessage) (backend.Result, error) {
@@ -105,7 +108,8 @@ func (t *tab) invokeNative(ctx context.Context, called *tool, args json.RawMessa
 	t.locked(func() { top, frameLoads, t.activated = t.documents[t.target], t.frameLoads, "" })
 	id, err := t.startNative(ctx, called, args)
 	if refusedWith(err, devtools.InvalidParams) {
-		return backend.Result{}, backend.Errorf(backend.CodeNotFound, "the page removed %q just before the call: %v", called.Tool.Tool, err)
+		return backend.Result{}, backend.Errorf(backend.CodeNotFound, "the page removed %q just before the call: %v",
+			called.Tool.Tool, err)
 	} else if err != nil {
 		return backend.Result{}, err
 	}
@@ -164,7 +168,9 @@ func nativeInput(called *tool, args json.RawMessage) any {
 }
 
 func (t *tab) startNative(ctx context.Context, called *tool, args json.RawMessage) (id string, err error) {
-	params := devtools.Params{"frameId": called.document.frame, "toolName": called.Tool.Tool, "input": nativeInput(called, args)}
+	params := devtools.Params{
+		"frameId": called.document.frame, "toolName": called.Tool.Tool, "input": nativeInput(called, args),
+	}
 	if called.id != "" {
 		params["toolId"] = json.RawMessage(called.id)
 	}

@@ -27,7 +27,9 @@ type timeouts struct {
 	navigation time.Duration
 }
 
-var defaultTimeouts = timeouts{settle: 5 * time.Second, load: 15 * time.Second, lateTool: 2 * time.Second, navigation: 2 * time.Second}
+var defaultTimeouts = timeouts{
+	settle: 5 * time.Second, load: 15 * time.Second, lateTool: 2 * time.Second, navigation: 2 * time.Second,
+}
 
 // navigate returns when the document at address has been read.
 func (t *tab) navigate(ctx context.Context, address string) error {
@@ -78,7 +80,9 @@ func (t *tab) isAt(address string) bool {
 
 // toolSet prefers the top frame's tool to a frame's of the same name.
 func (t *tab) toolSet() toolSet {
-	return unite(slices.DeleteFunc(slices.Clone(t.tools), func(other *tool) bool { return other.document.frame != t.target }), t.tools)
+	return unite(slices.DeleteFunc(slices.Clone(t.tools), func(other *tool) bool {
+		return other.document.frame != t.target
+	}), t.tools)
 }
 
 func (t *tab) usable(name string) *tool {
@@ -110,7 +114,9 @@ func (t *tab) returnToStart(ctx context.Context) (backend.Result, error) {
 
 // status is the HTTP status with which the page came.
 func (t *tab) status(ctx context.Context) (int64, error) {
-	reply, err := t.call(ctx, "Runtime.evaluate", devtools.Params{"expression": `performance.getEntriesByType("navigation")[0].responseStatus`})
+	reply, err := t.call(ctx, "Runtime.evaluate", devtools.Params{
+		"expression": `performance.getEntriesByType("navigation")[0].responseStatus`,
+	})
 	return reply.Get("result.value").Int(), err
 }
 
@@ -140,7 +146,8 @@ func (t *tab) awaitTool(ctx context.Context, name string) (found *tool, err erro
 		return found, err
 	}
 	return nil, backend.Errorf(backend.CodeNotFound,
-		"your page, which is at %s, does not offer %q at the moment; another call may have to come first, or discover the tools again", t.address(), name)
+		"your page, which is at %s, does not offer %q at the moment; "+
+			"another call may have to come first, or discover the tools again", t.address(), name)
 }
 
 // settledTool returns a tool as the page has it once it has settled, or nil.

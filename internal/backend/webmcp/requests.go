@@ -33,7 +33,8 @@ func (t *tab) intercept(paused gjson.Result) {
 	}
 	origin := originOf(paused.Get("request.url").Str)
 	// A frame id is missing from an event that was cut.
-	if frame := paused.Get("frameId").Str; (frame != t.target && frame != "") || slices.Contains(t.site.settings.Origins, origin) {
+	if frame := paused.Get("frameId").Str; (frame != t.target && frame != "") ||
+		slices.Contains(t.site.settings.Origins, origin) {
 		t.browser.post(t.session, "Fetch.continueRequest", devtools.Params{"requestId": id})
 		return
 	}
@@ -55,7 +56,8 @@ func originOf(address string) string {
 func (t *tab) relay(id string, described gjson.Result) {
 	answer, err := t.fetch(described)
 	if err != nil {
-		t.browser.post(t.session, "Fetch.failRequest", devtools.Params{"requestId": id, "errorReason": "ConnectionFailed"})
+		t.browser.post(t.session, "Fetch.failRequest",
+			devtools.Params{"requestId": id, "errorReason": "ConnectionFailed"})
 		return
 	}
 	answer["requestId"] = id
@@ -65,7 +67,8 @@ func (t *tab) relay(id string, described gjson.Result) {
 func (t *tab) fetch(described gjson.Result) (devtools.Params, error) {
 	ctx, cancel := context.WithTimeout(t.alive, relayTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, described.Get("method").Str, described.Get("url").Str, strings.NewReader(described.Get("postData").Str))
+	request, err := http.NewRequestWithContext(ctx, described.Get("method").Str, described.Get("url").Str,
+		strings.NewReader(described.Get("postData").Str))
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,9 @@ func (t *tab) nativeResult(
 		return backend.Result{}, backend.Errorf(backend.CodeToolFailed,
 			"the tool failed, with an error that is too large to read").Mark(backend.Unknown)
 	case status == "Canceled":
-		return backend.Result{}, &backend.Error{Code: backend.CodeToolFailed, Message: "the page cancelled the call", Unanswered: true}
+		return backend.Result{}, &backend.Error{
+			Code: backend.CodeToolFailed, Message: "the page cancelled the call", Unanswered: true,
+		}
 	case status != "Completed" && navigated:
 		return backend.Result{}, errNavigated
 	case called.isForm && strings.Contains(answer.Params.Get("errorText").Str, "without also calling respondWith"):
@@ -54,7 +56,9 @@ func (t *tab) nativeResult(
 			Data   json.RawMessage `json:"data"`
 		}{"navigated", t.address(), data}))
 		if !called.isForm {
-			result.Warnings = []string{"the page navigated before the tool answered, so the result only describes the new page"}
+			result.Warnings = []string{
+				"the page navigated before the tool answered, so the result only describes the new page",
+			}
 		}
 		return result, err
 	case !output.Exists(), output.Type == gjson.String && output.Str == "undefined":

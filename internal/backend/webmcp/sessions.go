@@ -69,7 +69,8 @@ func (s *sessions) enter(who access.Caller) (*session, error) {
 	if user == nil {
 		if len(s.byUser) >= s.site.settings.MaxContexts && !s.evict() {
 			return nil, &backend.Error{Code: backend.CodeUnavailable, RetryAfter: 1, Message: fmt.Sprintf(
-				`not sent: %d other users have calls running in this page, which is the limit ("max_contexts"); try again`, len(s.byUser))}
+				`not sent: %d other users have calls running in this page, `+
+					`which is the limit ("max_contexts"); try again`, len(s.byUser))}
 		}
 		who.Credentials = nil // The session outlives the request.
 		user = &session{who: who, turns: semaphore.NewWeighted(sharedCalls), wanted: make(chan chan<- opening)}

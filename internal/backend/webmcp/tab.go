@@ -77,7 +77,8 @@ func (c *browserContext) openTab(ctx context.Context, address string, onChange c
 	t := &tab{
 		browserContext: c, onChange: onChange,
 		attachedTo: make(chan struct{}), detached: make(chan struct{}), changed: make(chan struct{}),
-		pageState: pageState{documents: map[string]*document{}}, invocations: invocations{responses: map[string][]*response{}},
+		pageState:   pageState{documents: map[string]*document{}},
+		invocations: invocations{responses: map[string][]*response{}},
 	}
 	t.alive, t.lose = context.WithCancelCause(context.Background())
 	c.expected.Store(t)
@@ -110,7 +111,8 @@ func (t *tab) attach(session, target string) {
 
 // setUp comes before the first navigation, since enabling WebMCP later would miss the tools of frames.
 func (t *tab) setUp(ctx context.Context) error {
-	if _, err := t.browser.Call(ctx, "", "Target.createTarget", devtools.Params{"url": "about:blank", "browserContextId": t.id}); err != nil {
+	if _, err := t.browser.Call(ctx, "", "Target.createTarget",
+		devtools.Params{"url": "about:blank", "browserContextId": t.id}); err != nil {
 		return fmt.Errorf("the browser opened no tab: %w", err)
 	}
 	select {
@@ -127,7 +129,8 @@ func (t *tab) setUp(ctx context.Context) error {
 	}
 	_, err := t.call(ctx, "WebMCP.invokeTool", nil)
 	native := refusedWith(err, devtools.InvalidParams)
-	script := fmt.Sprintf("(() => {\"use strict\";\n%s\n%s\n%s\ninstall(%q, %t)})()", formsScript, nativeScript, shimScript, binding, native)
+	script := fmt.Sprintf("(() => {\"use strict\";\n%s\n%s\n%s\ninstall(%q, %t)})()",
+		formsScript, nativeScript, shimScript, binding, native)
 	commands := []devtools.Command{
 		{Method: "Inspector.enable"},
 		{Method: "Page.enable"},
@@ -221,7 +224,8 @@ func (t *tab) closeIfStuck(patience time.Duration) {
 func (t *tab) note(text string) { t.locked(func() { t.addNote(text) }) }
 
 func (t *tab) addNote(text string) {
-	if text = plaintext.Clip(t.site.secrets.Message(text), 500); len(t.notes) < maxNotes && !slices.Contains(t.notes, text) {
+	if text = plaintext.Clip(t.site.secrets.Message(text), 500); len(t.notes) < maxNotes &&
+		!slices.Contains(t.notes, text) {
 		t.notes = append(t.notes, text)
 	}
 }

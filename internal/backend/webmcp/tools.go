@@ -32,8 +32,9 @@ type tool struct {
 
 // startPageTool is the way back for a local caller whose catalog has followed them to another page.
 var startPageTool = &tool{Tool: index.Tool{
-	Tool:        "open_start_page",
-	Description: "Go back to the site's start page, whose tools then replace those of the current page. Cookies are kept.",
+	Tool: "open_start_page",
+	Description: "Go back to the site's start page, whose tools then replace those of the current page. " +
+		"Cookies are kept.",
 	Access:      index.Write,
 	InputSchema: json.RawMessage(`{"type":"object","additionalProperties":false}`),
 }}
@@ -63,7 +64,8 @@ func parseTool(described gjson.Result) *tool {
 		t.Access = index.Write
 	}
 	if t.awaitsPerson() {
-		t.Notes = `Fills in the form and does not submit it: a person has to. Returns {status: "awaiting_user", submitted: false, url, fields}.`
+		t.Notes = `Fills in the form and does not submit it: a person has to. ` +
+			`Returns {status: "awaiting_user", submitted: false, url, fields}.`
 	}
 	return t.withSchema(described.Get("inputSchema"))
 }
@@ -93,7 +95,8 @@ func unite(lists ...[]*tool) toolSet {
 }
 
 func (set toolSet) find(name string) *tool {
-	if i, found := slices.BinarySearchFunc(set, name, func(t *tool, name string) int { return strings.Compare(t.Tool.Tool, name) }); found {
+	byName := func(t *tool, name string) int { return strings.Compare(t.Tool.Tool, name) }
+	if i, found := slices.BinarySearchFunc(set, name, byName); found {
 		return set[i]
 	}
 	return nil

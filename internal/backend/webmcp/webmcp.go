@@ -95,16 +95,21 @@ func (s *site) Call(ctx context.Context, call backend.Call) (backend.Result, err
 		return backend.Result{}, failure
 	}
 	if ctx.Err() != nil {
-		return backend.Result{}, backend.Errorf(backend.CodeTimeout, "not sent: the page was still loading or busy; try again")
+		return backend.Result{}, backend.Errorf(backend.CodeTimeout,
+			"not sent: the page was still loading or busy; try again")
 	}
-	return backend.Result{}, &backend.Error{Code: backend.CodeUnavailable, Message: "not sent: the page could not be opened; try again later", Detail: err.Error()}
+	return backend.Result{}, &backend.Error{
+		Code: backend.CodeUnavailable, Message: "not sent: the page could not be opened; try again later",
+		Detail: err.Error(),
+	}
 }
 
 // call returns a [*backend.Error] or a [*largeAnswer] for whatever happens once the tool has been asked.
 func (s *site) call(ctx context.Context, call backend.Call) (backend.Result, error) {
 	listed := s.listed.Load().find(call.Tool)
 	if listed == nil && !call.Caller.IsLocal() {
-		return backend.Result{}, backend.Errorf(backend.CodeNotFound, "the page does not offer %q any more; discover its tools again", call.Tool)
+		return backend.Result{}, backend.Errorf(backend.CodeNotFound,
+			"the page does not offer %q any more; discover its tools again", call.Tool)
 	}
 	user, err := s.sessions.enter(call.Caller)
 	if err != nil {
@@ -183,17 +188,20 @@ func (s *site) callOn(ctx context.Context, t *tab, actual *tool, call backend.Ca
 				`the operator can set its class under "access"`, call.Tool, cmp.Or(actual.Access, "undeclared"))
 	}
 	if misfit != nil && ctx.Err() == nil {
-		return backend.Result{}, backend.Errorf(backend.CodeInvalidInput, "invalid arguments for the tool as your page has it now: %v", misfit)
+		return backend.Result{}, backend.Errorf(backend.CodeInvalidInput,
+			"invalid arguments for the tool as your page has it now: %v", misfit)
 	}
 	if number := inexactNumber(call.Args); number != "" {
-		return backend.Result{}, backend.Errorf(backend.CodeInvalidInput, "not sent: a web page would round the number %.40s; pass it as a string if the tool takes one", number)
+		return backend.Result{}, backend.Errorf(backend.CodeInvalidInput,
+			"not sent: a web page would round the number %.40s; pass it as a string if the tool takes one", number)
 	}
 	result, err := t.invoke(ctx, actual, call.Args)
 	addNotes(&result, err, t.takeNotes())
 	if !call.Caller.IsLocal() && err == nil {
 		if names := t.newlyUnlisted(s.listed.Load()); len(names) > 0 {
 			result.Warnings = append(result.Warnings, fmt.Sprintf(
-				`your page now has tools that cannot be called because the catalog lacks them (%.300s); the operator can list their page under "pages"`, strings.Join(names, ", ")))
+				`your page now has tools that cannot be called because the catalog lacks them (%.300s); `+
+					`the operator can list their page under "pages"`, strings.Join(names, ", ")))
 		}
 	}
 	return result, err

@@ -110,7 +110,8 @@ func setsWritesApart(policy access.Policy) bool {
 		return slices.Contains(classes, string(class)) && !slices.Contains(classes, string(without))
 	}
 	for _, role := range policy.Roles {
-		if only(role.ApproveAccess, index.Write, index.Dangerous) || only(role.DenyAccess, index.Write, index.Dangerous) ||
+		if only(role.ApproveAccess, index.Write, index.Dangerous) ||
+			only(role.DenyAccess, index.Write, index.Dangerous) ||
 			only(role.Access, index.Dangerous, index.Write) {
 			return true
 		}
@@ -230,7 +231,9 @@ func (r record) byScriptName() map[string][]index.Access {
 	for key, e := range r {
 		if name := index.Prefix(key); e.Accepted.exists() && !slices.Contains(classes[name], e.Accepted.Class) {
 			classes[name] = append(classes[name], e.Accepted.Class)
-			slices.SortFunc(classes[name], func(a, b index.Access) int { return backend.Strictness(a) - backend.Strictness(b) })
+			slices.SortFunc(classes[name], func(a, b index.Access) int {
+				return backend.Strictness(a) - backend.Strictness(b)
+			})
 		}
 	}
 	return classes
@@ -271,7 +274,8 @@ func (e entry) describe(listed definition, held bool) (action, detail string) {
 // tightens says that a listed tool has a stricter class than the record knows.
 func (r record) tightens(listed map[string]definition) bool {
 	for key, d := range listed {
-		if accepted := r[key].Accepted; accepted.exists() && backend.Strictness(d.Class) > backend.Strictness(accepted.Class) {
+		if accepted := r[key].Accepted; accepted.exists() &&
+			backend.Strictness(d.Class) > backend.Strictness(accepted.Class) {
 			return true
 		}
 	}

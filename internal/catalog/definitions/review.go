@@ -109,7 +109,8 @@ func (e entry) change(key string) Change {
 	}
 	switch {
 	case !e.canBeShown():
-		change.Summary += fmt.Sprintf("; it stays held, because the backend's definitions exceed %d MiB", maxTextBytes>>20)
+		change.Summary += fmt.Sprintf("; it stays held, because the backend's definitions exceed %d MiB",
+			maxTextBytes>>20)
 	case !e.Accepted.readsAs(e.Held):
 		if e.Accepted.exists() && !e.Accepted.Text.Known {
 			change.Summary += "; the earlier text is not known"

@@ -160,7 +160,8 @@ func (w *watched) offer() backend.Listing {
 		if w.failing {
 			cause = "the store, which has their earlier definitions, cannot be used"
 		} else if len(w.stored.record) >= maxEntries {
-			cause = fmt.Sprintf("the server has used over %d names; give the backend a new name to start afresh", maxEntries)
+			cause = fmt.Sprintf("the server has used over %d names; give the backend a new name to start afresh",
+				maxEntries)
 		}
 		warnings = append(warnings, fmt.Sprintf("some tools (%d) %s, because %s", unknown, treatment, cause))
 	}

@@ -10,7 +10,8 @@ import (
 var (
 	// route is what the OpenAPI loader falls back to.
 	route       = regexp.MustCompile(`^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) /\S*$`)
-	placeholder = regexp.MustCompile(`(?i)^\W*((todo|tbd|fixme|n/?a|none|null|undefined|(no |tool )?description( (available|provided|here|goes here))?)\W*$|(todo|fixme):|lorem ipsum)`)
+	placeholder = regexp.MustCompile(`(?i)^\W*((todo|tbd|fixme|n/?a|none|null|undefined|` +
+		`(no |tool )?description( (available|provided|here|goes here))?)\W*$|(todo|fixme):|lorem ipsum)`)
 
 	// generic terms fit any tool.
 	generic = setOf(strings.Join(terms(strings.Fields(`do does perform execute run call invoke handle process manage help helper

@@ -25,11 +25,15 @@ func Rules() []Rule {
 }
 
 var advice = map[Rule]string{
-	noDescription:         `Say what the tool does and returns. If you cannot edit it, give the backend a "hint".`,
-	vagueDescription:      "Say what the tool acts on, what it returns and when to use it, in the words that people would ask with.",
-	nearDuplicate:         `Say how the tools differ, or leave one out with "include_tools". For two backends, give one a "hint".`,
-	noAccessClass:         `Declare the class at the source (readOnlyHint, destructiveHint, DADL's access), or set "access" in the backend's entry.`,
-	unboundedList:         "Add a limit or paging parameter. If the list is always short, state its bound in the description or as maxItems.",
+	noDescription: `Say what the tool does and returns. If you cannot edit it, give the backend a "hint".`,
+	vagueDescription: "Say what the tool acts on, what it returns and when to use it, " +
+		"in the words that people would ask with.",
+	nearDuplicate: `Say how the tools differ, or leave one out with "include_tools". ` +
+		`For two backends, give one a "hint".`,
+	noAccessClass: `Declare the class at the source (readOnlyHint, destructiveHint, DADL's access), ` +
+		`or set "access" in the backend's entry.`,
+	unboundedList: "Add a limit or paging parameter. If the list is always short, " +
+		"state its bound in the description or as maxItems.",
 	undescribedParameters: "Give each parameter a description with its format, or an enum.",
 }
 

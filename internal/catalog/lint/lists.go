@@ -12,11 +12,13 @@ var (
 	// pagingName matches a name's words, joined by spaces.
 	pagingName = regexp.MustCompile(`\b(limit|offset|cursor|pages?|pagination|paging|pagesize|perpage|maxresults)\b` +
 		`|^(n|k|num|max|top|take|skip|first|last|size|count|rows|head|tail|after|start index|starting after)$` +
-		`|^(max|maximum|num|n|top|number of) (n|k|num|count|results?|items|rows|records|entries|hits|matches|keys|[a-z]+ results)$` +
+		`|^(max|maximum|num|n|top|number of) ` +
+		`(n|k|num|count|results?|items|rows|records|entries|hits|matches|keys|[a-z]+ results)$` +
 		`|^(row|result|results|item|batch) (count|size|num)$|^(next|continuation) token$`)
 	// countName is looser: in a list's parameters, max_studies is a limit.
 	countName   = regexp.MustCompile(`^(max|maximum|num|top|number of) [a-z]+s\b| count$`)
-	statedBound = regexp.MustCompile(`(?i)\b(up to|at most|top|first|last|latest|limited to|max|maximum|maximum of|no more than):? (the )?\d|\b\d+ (most|latest|results|items)\b`)
+	statedBound = regexp.MustCompile(`(?i)\b(up to|at most|top|first|last|latest|limited to|max|maximum|maximum of|` +
+		`no more than):? (the )?\d|\b\d+ (most|latest|results|items)\b`)
 
 	listVerbs = setOf("list search")
 	// otherVerbs make "list" or "search" in a name a noun, as in create_list.
@@ -28,7 +30,8 @@ var (
 func isPaging(name string) bool { return pagingName.MatchString(strings.Join(words(name), " ")) }
 
 func (t *tool) unboundedList() string {
-	if !t.lists() || takesLimit(t.input, 1) || statedBound.MatchString(t.Description) || isBounded(newSchema(t.OutputSchema)) {
+	if !t.lists() || takesLimit(t.input, 1) || statedBound.MatchString(t.Description) ||
+		isBounded(newSchema(t.OutputSchema)) {
 		return ""
 	}
 	return "returns a list, and takes no limit or page"
@@ -53,7 +56,8 @@ func (t *tool) describesList() bool {
 	return listOpening.MatchString(opening)
 }
 
-var listOpening = regexp.MustCompile(`^(lists?|search(es)?|(gets?|returns?|retrieves?|fetch(es)?) (all|every|(a |the )?list of)) `)
+var listOpening = regexp.MustCompile(`^(lists?|search(es)?|` +
+	`(gets?|returns?|retrieves?|fetch(es)?) (all|every|(a |the )?list of)) `)
 
 // takesLimit looks so many levels into parameters that are objects.
 func takesLimit(input schema, depth int) bool {
@@ -63,7 +67,8 @@ func takesLimit(input schema, depth int) bool {
 		depth = 0
 	}
 	for name, parameter := range parameters {
-		if isPaging(name) || countName.MatchString(strings.Join(words(name), " ")) || depth > 0 && takesLimit(parameter, depth-1) {
+		if isPaging(name) || countName.MatchString(strings.Join(words(name), " ")) ||
+			depth > 0 && takesLimit(parameter, depth-1) {
 			return true
 		}
 	}

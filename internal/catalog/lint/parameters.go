@@ -35,7 +35,8 @@ func explainsItself(name string, parameter schema) bool {
 	}
 	for part := range parameter.parts() {
 		// Generators repeat the name as a title.
-		if title := part.text("title"); part.child(part.node["items"]).has(telling...) || title != "" && plaintext.Fold(title) != plaintext.Fold(name) {
+		if title := part.text("title"); part.child(part.node["items"]).has(telling...) ||
+			title != "" && plaintext.Fold(title) != plaintext.Fold(name) {
 			return true
 		}
 	}

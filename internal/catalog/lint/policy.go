@@ -24,7 +24,8 @@ func IdleRules(list []*rules.Rule, specs []backend.Spec, catalog *index.Index, u
 			}
 		}
 		for _, label := range rule.If.Labels() {
-			if !slices.ContainsFunc(specs, func(spec backend.Spec) bool { return slices.Contains(spec.Labels, label) }) {
+			if !slices.ContainsFunc(specs,
+				func(spec backend.Spec) bool { return slices.Contains(spec.Labels, label) }) {
 				warnings = append(warnings, fmt.Sprintf("rule %q: no backend has the label %q, so it is never seen; "+
 					"add it to a backend's labels", rule.Name, label))
 			}
@@ -43,8 +44,9 @@ func Undecidable(list []*rules.Rule, roles map[string]access.Role, catalog *inde
 		}
 		for tool := range catalog.Tools() {
 			if access.Covers(rule, tool.Backend, tool.Tool) && !approvers.MayDecide(tool.Backend, tool.Tool) {
-				warnings = append(warnings, fmt.Sprintf("rule %q asks for approval of %s/%s, which no role lists under "+
-					"approver, so no user can decide on it", rule.Name, tool.Backend, tool.Tool))
+				warnings = append(warnings,
+					fmt.Sprintf("rule %q asks for approval of %s/%s, which no role lists under "+
+						"approver, so no user can decide on it", rule.Name, tool.Backend, tool.Tool))
 				break
 			}
 		}
@@ -77,7 +79,8 @@ func RunExamples(ctx context.Context, list []*rules.Rule) *Examples {
 				got, reason = rule.Decide(ctx, example.Call)
 			}
 			if outcome.Total++; got != example.Expect {
-				outcome.Failed = append(outcome.Failed, FailedExample{rule.Name, example.Line, example.Expect, got, reason})
+				outcome.Failed = append(outcome.Failed,
+					FailedExample{rule.Name, example.Line, example.Expect, got, reason})
 			}
 		}
 	}

@@ -86,7 +86,8 @@ func parseQuestions(text string) (questions []Question, _ error) {
 func (r record) question() (Question, error) {
 	fields, ok := r.value.(map[string]any)
 	if !ok {
-		return Question{}, errors.New("want a list of entries such as " + questionExample + ", or a table with the header question,expect")
+		return Question{}, errors.New("want a list of entries such as " + questionExample +
+			", or a table with the header question,expect")
 	}
 	q := Question{Line: r.line}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {

@@ -52,14 +52,18 @@ func Ask(catalog *index.Index, ranker index.Ranker, questions []Question, top in
 		for _, name := range names.separate(question.Expect) {
 			expected = append(expected, names[name]...)
 			if names[name] == nil {
-				result.Unknown = append(result.Unknown, UnknownTool{name, strings.Join(catalog.Nearest(name, 1, index.View{}), "")})
+				result.Unknown = append(result.Unknown, UnknownTool{
+					name, strings.Join(catalog.Nearest(name, 1, index.View{}), ""),
+				})
 			}
 		}
 		ranking := catalog.Search(question.Text, Depth, index.View{Ranker: ranker})
 		for _, tool := range ranking[:min(top, len(ranking))] {
 			result.Found = append(result.Found, tool.Name)
 		}
-		result.Rank = 1 + slices.IndexFunc(ranking, func(tool *index.Tool) bool { return slices.Contains(expected, tool) })
+		result.Rank = 1 + slices.IndexFunc(ranking, func(tool *index.Tool) bool {
+			return slices.Contains(expected, tool)
+		})
 		if result.Hit = result.Rank > 0 && result.Rank <= top; result.Hit {
 			recall.Hits++
 		}

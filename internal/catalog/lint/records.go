@@ -27,7 +27,8 @@ func readRecords(text string) ([]record, error) {
 		return jsonRecords(text, parsed), nil
 	}
 	lines := strings.Split(text, "\n")
-	if first := slices.IndexFunc(lines, hasContent); first >= 0 && strings.HasPrefix(strings.TrimSpace(lines[first]), "{") {
+	if first := slices.IndexFunc(lines, hasContent); first >= 0 &&
+		strings.HasPrefix(strings.TrimSpace(lines[first]), "{") {
 		if _, err := jsonLines(lines[first : first+1]); err == nil {
 			return jsonLines(lines)
 		}
@@ -126,7 +127,8 @@ func tableRecords(table *csv.Reader) (records []record, _ error) {
 			return records, nil
 		}
 		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
-			return nil, fmt.Errorf(`%d: %w; put the whole cell in quotes, and write a quote inside it as ""`, fault.StartLine, fault.Err)
+			return nil, fmt.Errorf(`%d: %w; put the whole cell in quotes, and write a quote inside it as ""`,
+				fault.StartLine, fault.Err)
 		}
 		line, _ := table.FieldPos(0)
 		fields := map[string]any{}
@@ -134,7 +136,8 @@ func tableRecords(table *csv.Reader) (records []record, _ error) {
 			switch cell = strings.TrimSpace(cell); {
 			case cell == "":
 			case i >= len(header):
-				return nil, fmt.Errorf("%d: this row has more cells than the header; put quotes around a cell that holds %q", line, table.Comma)
+				return nil, fmt.Errorf("%d: this row has more cells than the header; "+
+					"put quotes around a cell that holds %q", line, table.Comma)
 			default:
 				title := strings.TrimSpace(header[i])
 				// Several columns may have one title.

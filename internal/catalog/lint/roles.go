@@ -21,10 +21,14 @@ func Roles(roles map[string]access.Role, catalog *index.Index, unlisted []string
 		for _, list := range []struct {
 			key, effect string
 			patterns    []string
-		}{{"allow", "allows", role.Allow}, {"deny", "denies", role.Deny}, {"approve", "holds", role.Approve}, {"approver", "covers", role.Approver}} {
+		}{
+			{"allow", "allows", role.Allow}, {"deny", "denies", role.Deny},
+			{"approve", "holds", role.Approve}, {"approver", "covers", role.Approver},
+		} {
 			for _, pattern := range list.patterns {
 				if isIdle(pattern, tools, unlisted) {
-					warnings = append(warnings, fmt.Sprintf("role %q: %q under %s matches no tool, so it %s nothing; %s", name, pattern, list.key, list.effect, respell(pattern, tools)))
+					warnings = append(warnings, fmt.Sprintf("role %q: %q under %s matches no tool, "+
+						"so it %s nothing; %s", name, pattern, list.key, list.effect, respell(pattern, tools)))
 				}
 			}
 		}

@@ -70,10 +70,11 @@ func SharedState(catalog *index.Index, backends []backend.Spec) (warnings []stri
 			shared, evidence = aBrowser, "its command"
 		}
 		if shared != "" {
-			warnings = append(warnings, fmt.Sprintf(`backend %q: all users reach it through one %s, and so seem to share %s `+
-				`(judged by %s). Give each user a %[2]s of their own with "per_user: {%[5]s: NAME}", `+
-				`and mind that what it keeps in files stays shared; or let the roles allow it to one user only`,
-				spec.Name, unit, shared, evidence, place))
+			warnings = append(warnings,
+				fmt.Sprintf(`backend %q: all users reach it through one %s, and so seem to share %s `+
+					`(judged by %s). Give each user a %[2]s of their own with "per_user: {%[5]s: NAME}", `+
+					`and mind that what it keeps in files stays shared; or let the roles allow it to one user only`,
+					spec.Name, unit, shared, evidence, place))
 		}
 	}
 	return warnings

@@ -66,7 +66,8 @@ func (w *twins) add(t *tool) (message string) {
 	both(twinKey{sameDescription, t.Backend, w.hash(said)}, "is described like %s")
 
 	parameters := slices.Sorted(maps.Keys(t.input.properties()))
-	both(twinKey{sameName, t.Backend, w.hash(slices.Concat(spelling(t.nameWords), []string{""}, parameters))}, "has the parameters and nearly the name of %s")
+	both(twinKey{sameName, t.Backend, w.hash(slices.Concat(spelling(t.nameWords), []string{""}, parameters))},
+		"has the parameters and nearly the name of %s")
 
 	if len(said) < fewestAlike {
 		return message

@@ -16,7 +16,8 @@ func words(text string) []string {
 	start, previous := -1, rune(0)
 	for i, r := range text + " " {
 		inWord := unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r)
-		if start >= 0 && (!inWord || isUnspaced(r) || isUnspaced(previous) || unicode.IsUpper(r) && unicode.IsLower(previous)) {
+		if start >= 0 && (!inWord || isUnspaced(r) || isUnspaced(previous) ||
+			unicode.IsUpper(r) && unicode.IsLower(previous)) {
 			all, start = append(all, strings.ToLower(text[start:i])), -1
 		}
 		if inWord && start < 0 {
@@ -28,7 +29,8 @@ func words(text string) []string {
 }
 
 func isUnspaced(r rune) bool {
-	return r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
+	return r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai,
+		unicode.Lao, unicode.Khmer, unicode.Myanmar)
 }
 
 type wordSet map[string]bool

@@ -14,13 +14,15 @@ var (
 	fieldName = regexp.MustCompile(`^(?:@odata\.|[@$#]|_*)\pL[\pL\pN]*(?:[_-]+[\pL\pN]+)*_*$`)
 	// identifierLike finds what ids have and words do not: a long number, digits mixed through
 	// letters, a ticket number, or a run of hexadecimal digits.
-	identifierLike = regexp.MustCompile(`\d{4}|_\d{3}|\d\pL+\d+\pL+\d|^\pL+-\d+$|^\p{Lu}[\p{Lu}\d]*\d[\p{Lu}\d]{4,}$|(?i:(?:^|[_-])[a-f]*\d[a-f\d]{5,}(?:$|[_-]))`)
+	identifierLike = regexp.MustCompile(`\d{4}|_\d{3}|\d\pL+\d+\pL+\d|^\pL+-\d+$|^\p{Lu}[\p{Lu}\d]*\d[\p{Lu}\d]{4,}$|` +
+		`(?i:(?:^|[_-])[a-f]*\d[a-f\d]{5,}(?:$|[_-]))`)
 )
 
 // isFieldName reports whether a key looks chosen by a programmer. In doubt it says no: a lost field
 // name costs less than a remembered value.
 func isFieldName(key string) bool {
-	return len(key) <= maxKeyBytes && fieldName.MatchString(key) && !identifierLike.MatchString(key) && !looksRandom(key)
+	return len(key) <= maxKeyBytes && fieldName.MatchString(key) && !identifierLike.MatchString(key) &&
+		!looksRandom(key)
 }
 
 // looksRandom finds tokens such as cus_NffrFeUfNV2Hib, which change between cases and digits far

@@ -31,7 +31,8 @@ func Parse(path, text string) (*document.Node, error) {
 	}
 	root := (&tomlTree{text: text, line: 1}).build()
 	if root.Get("mcp_servers") == nil {
-		return nil, fmt.Errorf("%s: TOML is read as Codex's configuration, and this has no [mcp_servers.NAME] table", path)
+		return nil, fmt.Errorf("%s: TOML is read as Codex's configuration, and this has no [mcp_servers.NAME] table",
+			path)
 	}
 	return root, nil
 }

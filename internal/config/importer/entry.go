@@ -56,7 +56,9 @@ func (m *mover) clientEntry(executable, configPath string) (string, error) {
 		}
 		return dumpYAML(nested([]launch{server}, "mcpServers"))
 	case clients.Goose:
-		server = launch{Name: "sandmesh", Type: "stdio", Enabled: true, Cmd: executable, Args: server.Args, Passed: passed}
+		server = launch{
+			Name: "sandmesh", Type: "stdio", Enabled: true, Cmd: executable, Args: server.Args, Passed: passed,
+		}
 		return dumpYAML(nested(server, "extensions", "sandmesh"))
 	default:
 		keys := []string{"mcpServers"}

@@ -51,7 +51,9 @@ func New() *Checker {
 // values there could make the call valid.
 //
 // The work is charged to the lease in ctx, whose [*ledger.Error] may be the error.
-func (c *Checker) Check(ctx context.Context, inputSchema, args []byte, holes ...[]string) (warnings []string, err error) {
+func (c *Checker) Check(
+	ctx context.Context, inputSchema, args []byte, holes ...[]string,
+) (warnings []string, err error) {
 	if len(args) == 0 || args[0] != '{' {
 		return nil, fmt.Errorf("got %s, want one object of named arguments", typeOf(args))
 	}

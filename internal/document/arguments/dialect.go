@@ -28,7 +28,8 @@ func eachSubschema(node any, visit func(map[string]any)) {
 
 // isConditional says that under this schema one value decides what is required of another.
 func isConditional(n map[string]any) bool {
-	for _, keyword := range []string{"if", "dependentSchemas", "dependentRequired", "dependencies", "unevaluatedProperties", "unevaluatedItems"} {
+	for _, keyword := range []string{"if", "dependentSchemas", "dependentRequired", "dependencies",
+		"unevaluatedProperties", "unevaluatedItems"} {
 		if _, ok := n[keyword]; ok {
 			return true
 		}

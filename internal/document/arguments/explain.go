@@ -104,7 +104,8 @@ func (e *explainer) describeAlternatives(invalid *jsonschema.ValidationError) st
 	var got string
 	var types, others []string
 	for _, cause := range invalid.Causes {
-		if wrong, ok := cause.ErrorKind.(*kind.Type); ok && len(cause.InstanceLocation) == len(invalid.InstanceLocation) {
+		if wrong, ok := cause.ErrorKind.(*kind.Type); ok &&
+			len(cause.InstanceLocation) == len(invalid.InstanceLocation) {
 			got, types = wrong.Got, append(types, wrong.Want...)
 		} else if len(others) < 3 {
 			if err := (&explainer{document: e.document}).explain(cause); err != nil {
@@ -131,7 +132,9 @@ func (e *explainer) isHole(at []string) bool {
 }
 
 func (e *explainer) containsHole(at []string) bool {
-	return slices.ContainsFunc(e.holes, func(hole []string) bool { return len(hole) >= len(at) && slices.Equal(hole[:len(at)], at) })
+	return slices.ContainsFunc(e.holes, func(hole []string) bool {
+		return len(hole) >= len(at) && slices.Equal(hole[:len(at)], at)
+	})
 }
 
 // subschema follows the JSON pointer in a schema's location.
@@ -173,7 +176,8 @@ func misspelledKeys(schema, args any) (warnings []string) {
 		}
 		nearest := plaintext.Nearest(key, declared)
 		if _, isUsed := given[nearest]; nearest != "" && !isUsed {
-			warnings = append(warnings, fmt.Sprintf("the key %s is not in the tool's schema, did you mean %s?", quote(key), quote(nearest)))
+			warnings = append(warnings,
+				fmt.Sprintf("the key %s is not in the tool's schema, did you mean %s?", quote(key), quote(nearest)))
 		}
 	}
 	slices.Sort(warnings)

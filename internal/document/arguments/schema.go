@@ -35,7 +35,8 @@ type validator struct {
 	stepsLeft, nextCheck int
 }
 
-var errTooComplex = errors.New("the arguments are too large or too nested to check against this tool's schema: split the call")
+var errTooComplex = errors.New("the arguments are too large or too nested to check against this tool's schema: " +
+	"split the call")
 
 func compile(text []byte) *validator {
 	v := &validator{}

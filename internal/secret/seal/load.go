@@ -35,7 +35,8 @@ func Load(dataDir string, generate bool) (*Keys, error) {
 		keys.newestFirst = append(keys.newestFirst, saved...)
 	}
 	if len(keys.newestFirst) == 0 {
-		return nil, fmt.Errorf("%s is not set; with PostgreSQL, every replica needs the same key in it; %s", Variable, howToMake)
+		return nil, fmt.Errorf("%s is not set; with PostgreSQL, every replica needs the same key in it; %s",
+			Variable, howToMake)
 	}
 	return keys, nil
 }
@@ -61,7 +62,8 @@ func loadFile(path string, generate bool) ([]key, error) {
 	}
 	keys, err := New(split(string(content))...)
 	if err != nil {
-		return nil, fmt.Errorf("%s holds no usable key; restore it from a backup, or delete it and lose what it sealed", path)
+		return nil, fmt.Errorf("%s holds no usable key; restore it from a backup, or delete it and lose what it sealed",
+			path)
 	}
 	return keys.newestFirst, nil
 }

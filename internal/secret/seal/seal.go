@@ -62,7 +62,9 @@ func New(secrets ...string) (*Keys, error) {
 		if err != nil {
 			return nil, err
 		}
-		keys.newestFirst = append(keys.newestFirst, key{id: derived[:idSize], material: derived[idSize:], secret: secret})
+		keys.newestFirst = append(keys.newestFirst, key{
+			id: derived[:idSize], material: derived[idSize:], secret: secret,
+		})
 	}
 	return keys, nil
 }
@@ -103,11 +105,13 @@ func (k *Keys) Open(sealed []byte, context ...string) ([]byte, error) {
 		return nil, errDamaged
 	}
 	if sealed[0] != version {
-		return nil, fmt.Errorf("the sealed value has format %d, want %d; it is damaged or needs a newer Sandmesh", sealed[0], version)
+		return nil, fmt.Errorf("the sealed value has format %d, want %d; it is damaged or needs a newer Sandmesh",
+			sealed[0], version)
 	}
 	for _, candidate := range k.newestFirst {
 		if candidate.made(sealed) {
-			plain, err := candidate.cipher(sealed[:headerSize]).Open(nil, nonce[:], sealed[headerSize:], associated(context))
+			plain, err := candidate.cipher(sealed[:headerSize]).Open(nil, nonce[:], sealed[headerSize:],
+				associated(context))
 			if err != nil {
 				return nil, errDamaged
 			}

@@ -39,9 +39,10 @@ func Discover(ctx context.Context, spec backend.Spec) (*Provider, error) {
 	server.User, server.Fragment = nil, ""
 	given := spec.Account.OAuth
 	p := &Provider{
-		AuthorizeURL: given.AuthorizeURL, TokenURL: given.TokenURL, Issuer: given.Issuer, RedirectURI: given.RedirectURI,
-		Client: Client{ID: given.ClientID, Secret: given.ClientSecret, PostsSecret: given.SecretInBody},
-		Params: given.Params, OpenID: given.Issuer != "",
+		AuthorizeURL: given.AuthorizeURL, TokenURL: given.TokenURL, Issuer: given.Issuer,
+		RedirectURI: given.RedirectURI,
+		Client:      Client{ID: given.ClientID, Secret: given.ClientSecret, PostsSecret: given.SecretInBody},
+		Params:      given.Params, OpenID: given.Issuer != "",
 		Network: Network{Trusted: []string{web.Origin(server)}},
 	}
 	challenge, private, err := probe(ctx, p.Network, server, spec)
@@ -85,8 +86,11 @@ func Discover(ctx context.Context, spec backend.Spec) (*Provider, error) {
 	return p, nil
 }
 
-// probe returns the parameters of the server's Bearer challenge, if any, and whether it answered from a private address.
-func probe(ctx context.Context, network Network, server *url.URL, spec backend.Spec) (challenge map[string]string, _ bool, _ error) {
+// probe returns the parameters of the server's Bearer challenge, if any, and whether it answered from a private
+// address.
+func probe(
+	ctx context.Context, network Network, server *url.URL, spec backend.Spec,
+) (challenge map[string]string, _ bool, _ error) {
 	var private atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
 		private.Store(!web.IsPublic(info.Conn.RemoteAddr().String()))
@@ -117,7 +121,8 @@ func probe(ctx context.Context, network Network, server *url.URL, spec backend.S
 		return nil, false, unreachable("asking the server how to sign in", err)
 	}
 	defer resp.Body.Close()
-	challenges, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values("WWW-Authenticate")) // The usual addresses are tried too.
+	// What cannot be parsed counts as no challenge, and the usual addresses are tried.
+	challenges, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values("WWW-Authenticate"))
 	for _, c := range challenges {
 		if c.Scheme == "bearer" {
 			challenge = map[string]string{}
@@ -149,7 +154,8 @@ func checkResource(claimed string, server *url.URL) error {
 	}
 	within := strings.TrimSuffix(resource.Path, "/") + "/"
 	// A legacy endpoint often shares the description of its sibling.
-	if !strings.HasPrefix(server.Path+"/", within) && !strings.HasPrefix(strings.TrimSuffix(server.Path, "/sse")+"/mcp/", within) {
+	if !strings.HasPrefix(server.Path+"/", within) &&
+		!strings.HasPrefix(strings.TrimSuffix(server.Path, "/sse")+"/mcp/", within) {
 		return fmt.Errorf("the server asks for tokens for %q, which is another endpoint; %s", quote(claimed), advice)
 	}
 	return nil
@@ -174,19 +180,24 @@ func (p *Provider) findEndpoints(
 	case guessed && meta.AuthorizationEndpoint == "":
 		return ErrNoOAuth
 	case !found:
-		return fmt.Errorf(`the provider %q does not describe itself; give authorize_url and token_url under "oauth"`, quote(wanted))
+		return fmt.Errorf(`the provider %q does not describe itself; give authorize_url and token_url under "oauth"`,
+			quote(wanted))
 	case !describes(meta.Issuer, wanted):
-		return fmt.Errorf(`the provider %q calls itself %q; if you trust it, give authorize_url and token_url under "oauth"`, quote(wanted), quote(meta.Issuer))
+		return fmt.Errorf(`the provider %q calls itself %q; if you trust it, `+
+			`give authorize_url and token_url under "oauth"`, quote(wanted), quote(meta.Issuer))
 	case len(meta.CodeChallengeMethodsSupported) > 0 && !slices.Contains(meta.CodeChallengeMethodsSupported, "S256"):
 		return errors.New("the provider lacks PKCE with S256, without which a sign-in is not safe")
 	}
-	for _, endpoint := range []string{meta.AuthorizationEndpoint, meta.TokenEndpoint, cmp.Or(meta.RegistrationEndpoint, meta.TokenEndpoint)} {
+	for _, endpoint := range []string{meta.AuthorizationEndpoint, meta.TokenEndpoint,
+		cmp.Or(meta.RegistrationEndpoint, meta.TokenEndpoint)} {
 		if err := p.Network.check(endpoint); err != nil {
 			return fmt.Errorf("the provider's address %q cannot be used, since %w", quote(endpoint), err)
 		}
 	}
-	p.Issuer, p.AuthorizeURL, p.TokenURL, p.RegisterURL = meta.Issuer, meta.AuthorizationEndpoint, meta.TokenEndpoint, meta.RegistrationEndpoint
-	p.SendsIssuer, p.AuthMethods = meta.AuthorizationResponseIssParameterSupported, meta.TokenEndpointAuthMethodsSupported
+	p.Issuer, p.AuthorizeURL = meta.Issuer, meta.AuthorizationEndpoint
+	p.TokenURL, p.RegisterURL = meta.TokenEndpoint, meta.RegistrationEndpoint
+	p.SendsIssuer = meta.AuthorizationResponseIssParameterSupported
+	p.AuthMethods = meta.TokenEndpointAuthMethodsSupported
 	p.Client.PostsSecret = p.Client.PostsSecret || meta.wantsSecretInBody()
 	p.OpenID, p.ReadsDocuments = meta.isOpenID(), meta.ClientIDMetadataDocumentSupported
 	p.OffersOffline = slices.Contains(meta.ScopesSupported, offlineScope)
@@ -212,7 +223,8 @@ func fetchFirst(ctx context.Context, client *http.Client, into any, addresses ..
 		}
 		var document json.RawMessage
 		var names struct{ Resource, Issuer string }
-		if resp.StatusCode == http.StatusOK && json.NewDecoder(resp.Body).Decode(&document) == nil && json.Unmarshal(document, &names) == nil {
+		if resp.StatusCode == http.StatusOK && json.NewDecoder(resp.Body).Decode(&document) == nil &&
+			json.Unmarshal(document, &names) == nil {
 			// Many servers give some JSON at any path.
 			found = names.Resource+names.Issuer != "" && json.Unmarshal(document, into) == nil
 		}

@@ -54,7 +54,8 @@ func describeIssuer(ctx context.Context, network Network, client *http.Client, i
 func describes(stated, asked string) bool {
 	stated, asked = strings.TrimSuffix(stated, "/"), strings.TrimSuffix(asked, "/")
 	return isIssuer(stated, asked) ||
-		entraTenant.MatchString(stated) && isIssuer(entraTenant.ReplaceAllString(stated, "${1}"+anyTenant+"${2}"), asked)
+		entraTenant.MatchString(stated) &&
+			isIssuer(entraTenant.ReplaceAllString(stated, "${1}"+anyTenant+"${2}"), asked)
 }
 
 var tenantName = regexp.MustCompile(`^\w[\w.-]*$`)

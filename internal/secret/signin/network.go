@@ -42,8 +42,10 @@ func (n Network) check(text string) error {
 	switch {
 	case n.trusts(address), web.IsLoopback(address) && n.Loopback:
 		return nil
-	case web.IsLoopback(address), notIP == nil && !web.IsPublic(net.JoinHostPort(ip.String(), "443")) && (!n.Private || !ip.IsGlobalUnicast()):
-		return errors.New(`it is closer to this machine than the backend is; if you trust it, give it under "oauth" as issuer`)
+	case web.IsLoopback(address),
+		notIP == nil && !web.IsPublic(net.JoinHostPort(ip.String(), "443")) && (!n.Private || !ip.IsGlobalUnicast()):
+		return errors.New(`it is closer to this machine than the backend is; ` +
+			`if you trust it, give it under "oauth" as issuer`)
 	case address.Scheme != "https":
 		return errors.New("it is not https")
 	}
@@ -55,12 +57,13 @@ func (n Network) client() *http.Client {
 	if n.SkipVerify {
 		g.open.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
 	}
-	return &http.Client{Transport: g, Timeout: requestTimeout, CheckRedirect: func(_ *http.Request, via []*http.Request) error {
-		if via[0].Method != http.MethodGet || len(via) > web.MaxRedirects {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}
+	return &http.Client{Transport: g, Timeout: requestTimeout,
+		CheckRedirect: func(_ *http.Request, via []*http.Request) error {
+			if via[0].Method != http.MethodGet || len(via) > web.MaxRedirects {
+				return http.ErrUseLastResponse
+			}
+			return nil
+		}}
 }
 
 // guard checks each request, redirects included, and bounds its answer.

@@ -65,7 +65,10 @@ func Begin(p Provider, redirectURI, state string) (_ Attempt, link string) {
 	if p.Resource != "" {
 		options = append(options, oauth2.SetAuthURLParam("resource", p.Resource))
 	}
-	settings := oauth2.Config{ClientID: p.Client.ID, Endpoint: oauth2.Endpoint{AuthURL: p.AuthorizeURL}, RedirectURL: redirectURI, Scopes: p.Scopes}
+	settings := oauth2.Config{
+		ClientID: p.Client.ID, Endpoint: oauth2.Endpoint{AuthURL: p.AuthorizeURL}, RedirectURL: redirectURI,
+		Scopes: p.Scopes,
+	}
 	return attempt, settings.AuthCodeURL(state, append(options, oauth2.S256ChallengeOption(attempt.Verifier))...)
 }
 
@@ -90,7 +93,8 @@ func (a Attempt) Finish(ctx context.Context, answer url.Values) (Grant, error) {
 		return Grant{}, BadAnswer("the provider's answer has no code")
 	}
 	return p.NewGrant("").requestFirst(ctx, url.Values{
-		"grant_type": {"authorization_code"}, "code": {answer.Get("code")}, "redirect_uri": {a.RedirectURI}, "code_verifier": {a.Verifier},
+		"grant_type": {"authorization_code"}, "code": {answer.Get("code")}, "redirect_uri": {a.RedirectURI},
+		"code_verifier": {a.Verifier},
 	})
 }
 

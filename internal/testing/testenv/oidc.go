@@ -108,7 +108,8 @@ type OIDCToken struct {
 func (p *OIDC) Token(want OIDCToken) string {
 	p.t.Helper()
 	claims := map[string]any{}
-	for name, value := range map[string]string{"sub": want.Subject, "email": want.Email, "aud": want.Audience, "scope": cmp.Or(want.Scope, "tools")} {
+	for name, value := range map[string]string{"sub": want.Subject, "email": want.Email, "aud": want.Audience,
+		"scope": cmp.Or(want.Scope, "tools")} {
 		if value != "" {
 			claims[name] = value
 		}
@@ -124,7 +125,8 @@ func (p *OIDC) Token(want OIDCToken) string {
 	}
 	maps.Copy(claims, want.Claims)
 	header, _ := json.Marshal(claims)
-	request, _ := http.NewRequest(http.MethodPost, p.Issuer+"/token", strings.NewReader("grant_type=client_credentials"))
+	request, _ := http.NewRequest(http.MethodPost, p.Issuer+"/token",
+		strings.NewReader("grant_type=client_credentials"))
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("Test-Claims", string(header))
 	request.SetBasicAuth("machine", "machine-secret")
@@ -227,9 +229,12 @@ func (p *OIDC) SignIn(authorizationURL, login string) *url.URL {
 		}
 		form := promptForm.FindSubmatch(page)
 		if form == nil || pages > 4 {
-			p.t.Fatalf("oidc-provider: got %s, want a login or consent page:\n%s", response.Status, page[max(0, bytes.Index(page, []byte("<body"))):])
+			p.t.Fatalf("oidc-provider: got %s, want a login or consent page:\n%s",
+				response.Status, page[max(0, bytes.Index(page, []byte("<body"))):])
 		}
-		response, err = browser.PostForm(string(form[1]), url.Values{"prompt": {string(form[2])}, "login": {login}, "password": {"any"}})
+		response, err = browser.PostForm(string(form[1]), url.Values{
+			"prompt": {string(form[2])}, "login": {login}, "password": {"any"},
+		})
 	}
 	p.t.Fatal(err)
 	return nil

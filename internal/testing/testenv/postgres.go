@@ -46,7 +46,8 @@ func StartPostgres(t testing.TB) *Postgres {
 	passwordFile := filepath.Join(p.dir, "password")
 	p.must(os.WriteFile(passwordFile, []byte(p.Password), 0o600))
 	p.must(giveToServerUser(p.dir, passwordFile))
-	p.run("initdb", "--pgdata=data", "--no-sync", "--username=sandmesh", "--pwfile=password", "--auth=md5", "--encoding=UTF8", "--locale=C")
+	p.run("initdb", "--pgdata=data", "--no-sync", "--username=sandmesh", "--pwfile=password", "--auth=md5",
+		"--encoding=UTF8", "--locale=C")
 	p.port = p.freePort()
 	p.URL = p.urlAt(p.port)
 	p.Start()

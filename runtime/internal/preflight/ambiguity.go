@@ -104,7 +104,8 @@ func (s *stripped) finalObject(fault *Fault) int {
 	if i == len(tokens) || tokens[i].kind != js.OpenBraceToken {
 		return Nowhere
 	}
-	if i > 0 && tokens[i-1].kind != js.SemicolonToken && tokens[i-1].kind != js.CloseBraceToken && !tokens[i].startsLine {
+	if i > 0 && tokens[i-1].kind != js.SemicolonToken && tokens[i-1].kind != js.CloseBraceToken &&
+		!tokens[i].startsLine {
 		return Nowhere
 	}
 	return tokens[i].at

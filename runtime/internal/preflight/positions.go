@@ -20,7 +20,8 @@ func positionEdits(t *tree, found *findings) (edits []Edit) {
 		next := tokens[i+1].kind
 		startsStatement := before == js.SemicolonToken || before == js.OpenBraceToken || before == js.CloseBraceToken
 		// Unlike let, const cannot be a variable's name in the middle of an expression.
-		startsLine := token.kind == js.ConstToken && token.startsLine && before != js.OpenParenToken && before != js.DotToken
+		startsLine := token.kind == js.ConstToken && token.startsLine && before != js.OpenParenToken &&
+			before != js.DotToken
 		declares := token.kind == js.ConstToken || token.kind == js.LetToken
 		if declares && (next == js.OpenBraceToken || next == js.OpenBracketToken) && (startsStatement || startsLine) {
 			edits = append(edits, Edit{At: token.at, Text: "0;"})

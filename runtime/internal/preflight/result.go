@@ -14,7 +14,8 @@ func resultEdits(t *tree, found *findings, defaultExport string) (edits []Edit, 
 	statements := t.root.List
 	functions := topLevelFunctions(statements, found)
 	// A default export that the script refers to elsewhere may have been called already.
-	if defaultExport != "" && !slices.ContainsFunc(functions, func(f function) bool { return f.name == defaultExport && f.isUsed }) {
+	if defaultExport != "" && !slices.ContainsFunc(functions,
+		func(f function) bool { return f.name == defaultExport && f.isUsed }) {
 		return returning(defaultExport), ""
 	}
 	if len(statements) > 0 {
@@ -25,7 +26,9 @@ func resultEdits(t *tree, found *findings, defaultExport string) (edits []Edit, 
 	tail := tailEdits(t, found.tokens())
 
 	// An unused function that other statements follow is more likely a leftover helper.
-	entries := slices.DeleteFunc(functions, func(f function) bool { return f.isUsed || (f.name != "main" && !f.isAtEnd) })
+	entries := slices.DeleteFunc(functions, func(f function) bool {
+		return f.isUsed || (f.name != "main" && !f.isAtEnd)
+	})
 	if i := slices.IndexFunc(entries, func(f function) bool { return f.name == "main" }); i >= 0 {
 		entries = entries[i : i+1]
 	}
@@ -35,7 +38,8 @@ func resultEdits(t *tree, found *findings, defaultExport string) (edits []Edit, 
 	case len(entries) == 1 && !found.acts && onlyDeclares(statements):
 		return returning(entries[0].name), ""
 	}
-	return tail, fmt.Sprintf("the script declares %[1]s and never calls it: to run it, end with return await %[1]s()", entries[0].name)
+	return tail, fmt.Sprintf("the script declares %[1]s and never calls it: to run it, end with return await %[1]s()",
+		entries[0].name)
 }
 
 func onlyDeclares(statements []js.IStmt) bool {
@@ -73,7 +77,9 @@ func topLevelFunctions(statements []js.IStmt, found *findings) (functions []func
 			isAtEnd = false
 			continue
 		}
-		functions = append(functions, function{string(variable.Data), found.mentions[declaration(variable)] > 1, isAtEnd})
+		functions = append(functions, function{
+			string(variable.Data), found.mentions[declaration(variable)] > 1, isAtEnd,
+		})
 	}
 	return functions
 }

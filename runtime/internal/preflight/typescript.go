@@ -42,7 +42,9 @@ var (
 )
 
 func (s *stripped) origin(submitted string) Origin {
-	return Origin{Submitted: submitted, Stripped: s.code, Input: s.input, InputEdits: s.inputEdits, SourceMap: s.sourceMap}
+	return Origin{
+		Submitted: submitted, Stripped: s.code, Input: s.input, InputEdits: s.inputEdits, SourceMap: s.sourceMap,
+	}
 }
 
 // stripTypes can take minutes on a hostile text, so only a worker calls it.
@@ -193,7 +195,8 @@ func offsetOf(text string, location *esbuild.Location) int {
 
 func syntaxFault(text string, at int, message string) *Fault {
 	switch {
-	case strings.TrimSpace(text[at:]) == "" && (strings.HasSuffix(message, `"}"`) || strings.HasSuffix(message, "end of file")):
+	case strings.TrimSpace(text[at:]) == "" &&
+		(strings.HasSuffix(message, `"}"`) || strings.HasSuffix(message, "end of file")):
 		message = "the script ends too early, or its brackets do not match"
 	case message == `Expected ";" but found ":"`:
 		message += "; to give an object as the result, write return { ... }"

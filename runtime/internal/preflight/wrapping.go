@@ -31,7 +31,8 @@ func blankWrapping(code string) (string, *Fault) {
 	if start := strings.TrimSpace(text); strings.HasPrefix(start, "```") || strings.HasPrefix(start, "~~~") {
 		var second int
 		if text, second = firstFencedBlock(text); second != Nowhere {
-			return "", faultAt(second, CodeSyntax, "the text has more than one code block: send one script, without Markdown")
+			return "", faultAt(second, CodeSyntax,
+				"the text has more than one code block: send one script, without Markdown")
 		}
 	}
 	if start := strings.TrimLeft(text, " \t\r\n"); strings.HasPrefix(start, "#!") {

@@ -138,7 +138,8 @@ func run(ctx context.Context, reader *worker.Program, header string, data []byte
 	case failed:
 		return Document{}, Unreadable(failure)
 	case errors.Is(err, worker.ErrMemory):
-		return Document{}, Unreadable(fmt.Sprintf("reading it takes more than %d MiB of memory; split it", mostMemory>>20))
+		return Document{}, Unreadable(fmt.Sprintf("reading it takes more than %d MiB of memory; split it",
+			mostMemory>>20))
 	case errors.Is(err, worker.ErrTime):
 		return Document{}, Unreadable(fmt.Sprintf("reading it takes more than %.0f s; split it", budget.Seconds()))
 	case errors.Is(err, worker.ErrPanic):

@@ -72,7 +72,8 @@ func (o *Operation) Param(name string) *Param {
 // Changes reports whether the description has a call change something.
 // Files mark some POSTs as reads, and some GETs as writes.
 func (o *Operation) Changes() bool {
-	return o.Access == index.Write || o.Access == index.Dangerous || o.Access != index.Read && o.Method != http.MethodGet && o.Method != http.MethodHead
+	return o.Access == index.Write || o.Access == index.Dangerous ||
+		o.Access != index.Read && o.Method != http.MethodGet && o.Method != http.MethodHead
 }
 
 // In returns the parameters of one place.

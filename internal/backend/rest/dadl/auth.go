@@ -26,7 +26,9 @@ func (l *loader) auth(f field) *api.Scheme {
 	case kind == "basic":
 		l.block(f, "type", "username_credential", "password_credential")
 		l.required(f, "username_credential")
-		basic := &api.Basic{Username: l.credential(f.at("username_credential")), Password: l.credential(f.at("password_credential"))}
+		basic := &api.Basic{
+			Username: l.credential(f.at("username_credential")), Password: l.credential(f.at("password_credential")),
+		}
 		if basic.Username == "" {
 			return nil
 		}
@@ -49,7 +51,8 @@ func (l *loader) credential(f field) string {
 		return ""
 	}
 	if !credentialName.MatchString(name) {
-		l.fault(f, "%q takes the name of a credential, not its value: crm_token is read from the variable CREDENTIAL_CRM_TOKEN", f.key)
+		l.fault(f, "%q takes the name of a credential, not its value: "+
+			"crm_token is read from the variable CREDENTIAL_CRM_TOKEN", f.key)
 	}
 	return name
 }
@@ -65,7 +68,9 @@ func (l *loader) neededCredential(f field, key string) string {
 func (l *loader) key(f field, isBearer bool) *api.Scheme {
 	l.block(f, "type", "credential", "inject_into", "header_name", "prefix", "query_param")
 	l.required(f, "credential")
-	key := &api.Key{Credential: l.credential(f.at("credential")), In: api.Place(l.choice(f.at("inject_into"), "header", "query"))}
+	key := &api.Key{
+		Credential: l.credential(f.at("credential")), In: api.Place(l.choice(f.at("inject_into"), "header", "query")),
+	}
 	name, prefix := "X-API-Key", ""
 	if isBearer {
 		name, prefix = "Authorization", "Bearer "
@@ -101,22 +106,27 @@ func (l *loader) oauth(f field) *api.OAuth {
 	}
 	switch l.choice(f.at("flow"), "client_credentials", "refresh_token", "jwt_bearer", "authorization_code") {
 	case "authorization_code":
-		oauth.ClientID, oauth.ClientSecret = l.neededCredential(f, "client_id_credential"), l.credential(f.at("client_secret_credential"))
-		oauth.RefreshToken, oauth.AuthorizeURL = l.credential(f.at("refresh_token_credential")), l.address(f, "authorize_url")
+		oauth.ClientID = l.neededCredential(f, "client_id_credential")
+		oauth.ClientSecret = l.credential(f.at("client_secret_credential"))
+		oauth.RefreshToken = l.credential(f.at("refresh_token_credential"))
+		oauth.AuthorizeURL = l.address(f, "authorize_url")
 		oauth.RedirectURI, oauth.AuthorizeParams = l.text(f.at("redirect_uri")), map[string]string{}
 		for _, param := range l.members(f.at("authorization_params")) {
 			oauth.AuthorizeParams[param.key] = l.text(param)
 		}
 	case "jwt_bearer":
-		oauth.ServiceAccount, oauth.Subject = l.neededCredential(f, "service_account_credential"), l.text(f.at("subject"))
+		oauth.ServiceAccount = l.neededCredential(f, "service_account_credential")
+		oauth.Subject = l.text(f.at("subject"))
 		if f.at("token_url").Absent() {
 			return oauth
 		}
 	case "refresh_token":
-		oauth.ClientID, oauth.RefreshToken = l.neededCredential(f, "client_id_credential"), l.neededCredential(f, "refresh_token_credential")
+		oauth.ClientID = l.neededCredential(f, "client_id_credential")
+		oauth.RefreshToken = l.neededCredential(f, "refresh_token_credential")
 		oauth.ClientSecret = l.credential(f.at("client_secret_credential"))
 	default:
-		oauth.ClientID, oauth.ClientSecret = l.neededCredential(f, "client_id_credential"), l.neededCredential(f, "client_secret_credential")
+		oauth.ClientID = l.neededCredential(f, "client_id_credential")
+		oauth.ClientSecret = l.neededCredential(f, "client_secret_credential")
 	}
 	oauth.TokenURL = l.address(f, "token_url")
 	return oauth
@@ -150,7 +160,8 @@ func (l *loader) session(f field) *api.Session {
 	l.choice(refresh.at("action"), "re_login")
 
 	session := &api.Session{
-		Method: l.choice(login.at("method"), "POST", "GET", "PUT", "PATCH"), URL: l.address(login, "path"), Headers: l.headers,
+		Method: l.choice(login.at("method"), "POST", "GET", "PUT", "PATCH"), URL: l.address(login, "path"),
+		Headers:  l.headers,
 		Optional: l.texts(login.at("optional")), Extract: map[string]*jsonpath.Path{}, Inject: map[string]string{},
 	}
 	if body := login.at("body"); l.is(body, document.Object) {
@@ -180,7 +191,8 @@ func (l *loader) loginBody(f field) *document.Node {
 	}
 	body := document.NewObject()
 	for _, member := range l.members(f) {
-		if key, named := strings.CutSuffix(member.key, "_credential"); named && member.Is(document.String) && !strings.HasPrefix(member.Text(), api.CredentialMark) {
+		if key, named := strings.CutSuffix(member.key, "_credential"); named && member.Is(document.String) &&
+			!strings.HasPrefix(member.Text(), api.CredentialMark) {
 			body.Set(key, document.NewString(api.CredentialMark+l.credential(member)))
 		} else {
 			body.Set(member.key, l.loginBody(member))

@@ -44,13 +44,14 @@ func (l *loader) errors(tool field) api.Errors {
 		RemainingHeader: l.text(limit.at("header")), RetryAfterHeader: l.text(limit.at("retry_after_header")),
 	}
 	terminal := l.statuses(f.at("terminal"))
-	rules.RetryOn = slices.DeleteFunc(append(l.statuses(f.at("retry_on")), l.statuses(tool.at("not_ready_on"))...), func(status int) bool {
-		final := status == http.StatusOK || slices.Contains(terminal, status)
-		if final {
-			l.warn(f, "HTTP %d is final, and so is not retried", status)
-		}
-		return final
-	})
+	rules.RetryOn = slices.DeleteFunc(append(l.statuses(f.at("retry_on")), l.statuses(tool.at("not_ready_on"))...),
+		func(status int) bool {
+			final := status == http.StatusOK || slices.Contains(terminal, status)
+			if final {
+				l.warn(f, "HTTP %d is final, and so is not retried", status)
+			}
+			return final
+		})
 	for _, code := range l.members(f.at("map")) {
 		status, err := strconv.Atoi(code.key)
 		if err != nil || status < 400 || status > 599 {
@@ -75,14 +76,16 @@ func (l *loader) response(tool field) api.Response {
 	}
 	kind := l.choice(f.at("type"), "json", "text", "file_url")
 	settings := api.Response{
-		ResultPath: l.path(f.at("result_path")), Transform: l.filter(f.at("transform")), MaxItems: l.count(f.at("max_items"), 0),
-		Binary: l.boolean(f.at("binary"), false) || kind == "file_url",
-		Text:   kind == "text", JSON: l.text(f.at("type")) == "json",
+		ResultPath: l.path(f.at("result_path")), Transform: l.filter(f.at("transform")),
+		MaxItems: l.count(f.at("max_items"), 0),
+		Binary:   l.boolean(f.at("binary"), false) || kind == "file_url",
+		Text:     kind == "text", JSON: l.text(f.at("type")) == "json",
 		ContentType: l.text(f.at("content_type")),
 		Stream:      l.boolean(f.at("streaming"), false), StreamFor: l.duration(f.at("max_duration"), 0),
 	}
 	settings.SkipStream = l.choice(f.at("stream_handling"), "collect", "skip") == "skip" && settings.Stream
-	for _, path := range append(l.items(l.defaults.at("response").at("redact")), l.items(tool.at("response").at("redact"))...) {
+	for _, path := range append(l.items(l.defaults.at("response").at("redact")),
+		l.items(tool.at("response").at("redact"))...) {
 		if parsed := l.path(path); parsed != nil {
 			settings.Redact = append(settings.Redact, parsed)
 		}
@@ -114,9 +117,11 @@ func (l *loader) readPaging(tool field, op *api.Operation) (docs []string) {
 	paging := &api.Paging{
 		Strategy: api.Strategy(l.choice(f.at("strategy"), "cursor", "offset", "page", "link_header")),
 		Auto:     l.choice(f.at("behavior"), "auto", "expose") == "auto",
-		Limit:    l.text(request.at("limit_param")), PageSize: int64(l.count(request.at("limit_default"), 0)), Pages: 1, FirstPage: 1,
+		Limit:    l.text(request.at("limit_param")), PageSize: int64(l.count(request.at("limit_default"), 0)), Pages: 1,
+		FirstPage:  1,
 		NextCursor: l.path(response.at("next_cursor")), HasMore: l.condition(response.at("has_more")),
-		TotalPagesHeader: l.text(response.at("total_pages_header")), TotalCountHeader: l.text(response.at("total_count_header")),
+		TotalPagesHeader: l.text(response.at("total_pages_header")),
+		TotalCountHeader: l.text(response.at("total_count_header")),
 	}
 	cursor := l.text(request.at("cursor_param"))
 	paging.Position = map[api.Strategy]string{
@@ -127,7 +132,8 @@ func (l *loader) readPaging(tool field, op *api.Operation) (docs []string) {
 
 	declares := op.Param(paging.Position) != nil || op.Param(paging.Limit) != nil
 	// Defaults also reach tools that are no lists, and a change must never be made once for each page.
-	if op.Response.Binary || op.Response.Stream || op.Method != http.MethodGet && tool.at("pagination").Absent() && !declares {
+	if op.Response.Binary || op.Response.Stream ||
+		op.Method != http.MethodGet && tool.at("pagination").Absent() && !declares {
 		return nil
 	}
 	if pages := l.count(f.at("max_pages"), 0); paging.Auto {
@@ -146,7 +152,8 @@ func addPagingParams(op *api.Operation) (docs []string) {
 	}
 	add := func(name, kind string, in api.Place, doc string) {
 		if name != "" && op.Param(name) == nil {
-			op.Params, docs = append(op.Params, &api.Param{Name: name, Wire: name, In: in, Type: kind, Style: api.Repeated}), append(docs, doc)
+			op.Params = append(op.Params, &api.Param{Name: name, Wire: name, In: in, Type: kind, Style: api.Repeated})
+			docs = append(docs, doc)
 		}
 	}
 	switch paging.Strategy {

@@ -18,27 +18,34 @@ const (
 )
 
 func (l *loader) composite(f field, operations []*api.Operation) *api.Composite {
-	l.block(f, "description", "code", "params", "timeout", "depends_on", "access", "delegates", "returns", "deprecated", "replaced_by")
+	l.block(f, "description", "code", "params", "timeout", "depends_on", "access", "delegates", "returns", "deprecated",
+		"replaced_by")
 	if l.backend.Get("tools", f.key) != nil {
 		l.fault(f, "%q is both a tool and a composite; rename one", f.key)
 	}
 	if delegates := f.at("delegates"); len(l.items(delegates)) > 0 {
-		l.warn(delegates, `"delegates" grants nothing in this version: whoever calls %q needs the right to each tool that it calls`, f.key)
+		l.warn(delegates, `"delegates" grants nothing in this version: `+
+			`whoever calls %q needs the right to each tool that it calls`, f.key)
 	}
 	l.required(f, "code")
-	composite := &api.Composite{Code: f.at("code").Text(), Timeout: min(cmp.Or(l.duration(f.at("timeout"), 0), defaultTimeout), longestTimeout)}
+	composite := &api.Composite{
+		Code: f.at("code").Text(), Timeout: min(cmp.Or(l.duration(f.at("timeout"), 0), defaultTimeout), longestTimeout),
+	}
 	var docs []string
 	for _, declared := range l.members(f.at("params")) {
-		composite.Params, docs = append(composite.Params, l.param(declared)), append(docs, l.text(declared.at("description")))
+		composite.Params = append(composite.Params, l.param(declared))
+		docs = append(docs, l.text(declared.at("description")))
 	}
 	composite.Tool = index.Tool{
-		Tool: f.key, Description: l.description(f), Access: cmp.Or(l.access(f), highestAccess(composite.Code, operations)),
+		Tool: f.key, Description: l.description(f),
+		Access:      cmp.Or(l.access(f), highestAccess(composite.Code, operations)),
 		InputSchema: inputSchema(composite.Params, docs), OutputSchema: l.returns(f.at("returns")),
 	}
 	return composite
 }
 
-// apiUse matches api.name and api["name"], with the name in one of three groups, and any other mention of api without one.
+// apiUse matches api.name and api["name"], with the name in one of three groups, and any other mention of api without
+// one.
 var apiUse = regexp.MustCompile(`\bapi\b(?:\s*\??\.\s*([\w$]+)|\s*\[\s*(?:"([^"\\]*)"|'([^'\\]*)')\s*\])?`)
 
 // lineComment matches a line that is only a comment, which may well mention the api.
@@ -90,10 +97,12 @@ func (l *loader) health(f field, operations []*api.Operation) *api.Health {
 	check := &api.Health{
 		Tool: index.Tool{
 			Tool: "health", Description: "Check that the API can be reached and accepts the credentials. Never throws.",
-			Access: index.Read, Unranked: true, InputSchema: inputSchema(nil, nil), OutputSchema: json.RawMessage(healthSchema),
+			Access: index.Read, Unranked: true, InputSchema: inputSchema(nil, nil),
+			OutputSchema: json.RawMessage(healthSchema),
 		},
-		ExpectStatus: l.count(f.at("expect_status"), 0), Timeout: cmp.Or(l.duration(f.at("timeout"), 0), defaultHealthTimeout),
-		ExpectPath: l.path(f.at("expect_path")), ExpiresPath: l.path(f.at("auth_expires_path")),
+		ExpectStatus: l.count(f.at("expect_status"), 0),
+		Timeout:      cmp.Or(l.duration(f.at("timeout"), 0), defaultHealthTimeout),
+		ExpectPath:   l.path(f.at("expect_path")), ExpiresPath: l.path(f.at("auth_expires_path")),
 	}
 	name := l.text(f.at("tool"))
 	at := slices.IndexFunc(operations, func(op *api.Operation) bool { return op.Tool.Tool == name })
@@ -107,7 +116,9 @@ func (l *loader) health(f field, operations []*api.Operation) *api.Health {
 		if method := check.Request.Method; method != http.MethodGet && method != http.MethodHead {
 			check.Access = ""
 		}
-	case at < 0 || slices.ContainsFunc(operations[at].Params, func(p *api.Param) bool { return p.Required && p.Default == nil }):
+	case at < 0 || slices.ContainsFunc(operations[at].Params, func(p *api.Param) bool {
+		return p.Required && p.Default == nil
+	}):
 		l.fault(f.at("tool"), `"tool" under "health" must name a tool of this file that has no required parameter`)
 	default:
 		check.Request, check.Access = operations[at], operations[at].Access

@@ -40,7 +40,10 @@ func Load(files *document.Files, spec backend.Spec) (*api.API, error) {
 	if tree.Get("openapi") != nil || tree.Get("swagger") != nil {
 		return nil, fmt.Errorf(`%s is an OpenAPI document; name it under "openapi", not "dadl"`, files.Path())
 	}
-	l := &loader{reader: reader{file: files.Path(), origins: map[*document.Node]string{}}, spec: spec, filters: map[string]*jq.Filter{}, inert: map[string]bool{}}
+	l := &loader{
+		reader: reader{file: files.Path(), origins: map[*document.Node]string{}}, spec: spec,
+		filters: map[string]*jq.Filter{}, inert: map[string]bool{},
+	}
 	root := l.include(files, field{tree, "the file", tree})
 	l.block(root, "spec", "backend", "requires", "includes", "credits", "source_name", "source_url", "date")
 	l.checkVersion(root)
@@ -166,8 +169,10 @@ func (l *loader) checkRequirements(requires field) {
 		for i := range version {
 			version[i], _ = strconv.Atoi(match[2+i]) // A part that is left out is zero.
 		}
-		if relation := "<=>"[slices.Compare(toolMeshLevel, version)+1]; !strings.ContainsRune(cmp.Or(match[1], "="), rune(relation)) {
-			l.fault(wanted, "the file requires ToolMesh %s, and this version reads DADL as ToolMesh 0.6.0 does", wanted.Text())
+		relation := "<=>"[slices.Compare(toolMeshLevel, version)+1]
+		if !strings.ContainsRune(cmp.Or(match[1], "="), rune(relation)) {
+			l.fault(wanted, "the file requires ToolMesh %s, and this version reads DADL as ToolMesh 0.6.0 does",
+				wanted.Text())
 		}
 	}
 }

@@ -33,7 +33,8 @@ func (l *loader) annotate(described *api.API) {
 			called = append(called, tool)
 			return "toolmesh." + l.scriptName(tool)
 		})
-		title := strings.Trim(l.text(example.at("name"))+". "+strings.TrimSpace(l.text(example.at("description"))), ". ")
+		title := strings.Trim(l.text(example.at("name"))+". "+strings.TrimSpace(l.text(example.at("description"))),
+			". ")
 		for _, tool := range slices.Compact(slices.Sorted(slices.Values(called))) {
 			if len(examples[tool]) < maxExamples {
 				examples[tool] = append(examples[tool], "Example: "+title+"\n"+strings.TrimSpace(code))

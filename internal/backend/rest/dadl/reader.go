@@ -200,7 +200,8 @@ func (r *reader) size(f field, most int64) int64 {
 		return 0
 	}
 	number, _ := strconv.ParseFloat(match[1], 64) // Out of range gives +Inf.
-	return int64(min(number*map[string]float64{"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}[match[2]], float64(most)))
+	return int64(min(number*map[string]float64{"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}[match[2]],
+		float64(most)))
 }
 
 // path returns nil if f is absent or empty.

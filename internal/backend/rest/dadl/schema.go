@@ -108,7 +108,8 @@ func (l *loader) namedType(f field, definitions *document.Node) *document.Node {
 		}
 		return out.Set("$ref", document.NewString(api.DefinitionRef(name)))
 	case isList:
-		return out.Set("type", document.NewString("array")).Set("items", l.namedType(field{document.NewString(item), f.key, f.anchor}, definitions))
+		return out.Set("type", document.NewString("array")).
+			Set("items", l.namedType(field{document.NewString(item), f.key, f.anchor}, definitions))
 	case isPrimitive(name):
 		return out.Set("type", document.NewString(name))
 	}

@@ -19,14 +19,17 @@ var methods = []string{"GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"}
 
 // operation returns nil for a tool that is skipped.
 func (l *loader) operation(f field) *api.Operation {
-	if !l.block(f, "method", "path", "description", "access", "params", "content_type", "nest_body_keys", "max_body_size", "depends_on",
-		"pagination", "errors", "response", "returns", "idempotency", "retry_unsafe", "deprecated", "replaced_by", "not_ready_on", "upload") {
+	if !l.block(f, "method", "path", "description", "access", "params", "content_type", "nest_body_keys",
+		"max_body_size", "depends_on", "pagination", "errors", "response", "returns", "idempotency", "retry_unsafe",
+		"deprecated", "replaced_by", "not_ready_on", "upload") {
 		l.fault(f, `the tool %q needs "method" and "path"`, f.key)
 		return nil
 	}
 	l.required(f, "method")
 	op := l.request(f, l.choice(f.at("method"), methods...), l.required(f, "path"))
-	op.Tool = index.Tool{Tool: f.key, Description: l.description(f), Access: l.access(f), OutputSchema: l.returns(f.at("returns"))}
+	op.Tool = index.Tool{
+		Tool: f.key, Description: l.description(f), Access: l.access(f), OutputSchema: l.returns(f.at("returns")),
+	}
 	if !f.at("upload").Absent() {
 		l.warn(f, `the tool %q is skipped: it requires the feature "resumable_upload", which this version lacks`, f.key)
 		return nil
@@ -39,7 +42,8 @@ func (l *loader) operation(f field) *api.Operation {
 	}
 	for _, declared := range l.members(f.at("params")) {
 		if declared.Get("type").Text() == "file" {
-			l.warn(declared, `the tool %q is skipped: the type "file" would let a script read local files; use "file_url"`, f.key)
+			l.warn(declared, `the tool %q is skipped: the type "file" would let a script read local files; `+
+				`use "file_url"`, f.key)
 			return nil
 		}
 		if p := l.requestParam(declared, op); p != nil {
@@ -117,7 +121,10 @@ var paramTypes = []string{"string", "integer", "number", "boolean", "array", "ob
 func (l *loader) param(f field, otherKeys ...string) *api.Param {
 	l.block(f, append(otherKeys, "type", "required", "default", "description")...)
 	l.required(f, "type")
-	p := &api.Param{Name: f.key, Wire: f.key, Type: l.choice(f.at("type"), paramTypes...), Required: l.boolean(f.at("required"), false)}
+	p := &api.Param{
+		Name: f.key, Wire: f.key, Type: l.choice(f.at("type"), paramTypes...),
+		Required: l.boolean(f.at("required"), false),
+	}
 	if p.Type == "file_url" {
 		p.Type, p.File = "string", true
 	}
@@ -135,7 +142,8 @@ func (l *loader) param(f field, otherKeys ...string) *api.Param {
 func (l *loader) requestParam(f field, op *api.Operation) *api.Param {
 	p := l.param(f, "in", "whole_body")
 	l.required(f, "in")
-	p.In, p.Whole = api.Place(l.choice(f.at("in"), "query", "path", "header", "body")), l.boolean(f.at("whole_body"), false)
+	p.In = api.Place(l.choice(f.at("in"), "query", "path", "header", "body"))
+	p.Whole = l.boolean(f.at("whole_body"), false)
 	switch p.In {
 	case api.InPath:
 		p.Required, p.Style = true, api.Simple
@@ -163,7 +171,10 @@ var bracketName = regexp.MustCompile(`^[^\[\]]+(\[[^\[\]]*\])+$`)
 func (l *loader) readBody(f field, op *api.Operation) {
 	own := l.headerValue(f.at("content_type"))
 	declared, label := cmp.Or(own, l.headerValue(l.defaults.at("content_type"))), l.headers["Content-Type"]
-	op.Body = api.Body{Encoding: api.EncodingOf(declared), ContentType: cmp.Or(declared, label), MaxSize: l.size(f.at("max_body_size"), api.MaxBodySize)}
+	op.Body = api.Body{
+		Encoding: api.EncodingOf(declared), ContentType: cmp.Or(declared, label),
+		MaxSize: l.size(f.at("max_body_size"), api.MaxBodySize),
+	}
 	if declared == "" && api.EncodingOf(label) == api.URLEncoded {
 		op.Body.Encoding = api.URLEncoded
 	}
@@ -172,7 +183,8 @@ func (l *loader) readBody(f field, op *api.Operation) {
 	hasFile := slices.ContainsFunc(params, func(p *api.Param) bool { return p.File })
 	switch encoding := op.Body.Encoding; {
 	case slices.Contains(api.SettingsOf(l.spec).WholeBody, f.key) && len(params) != 1:
-		l.fault(f, `"whole_body" in the configuration names %q, which has %d body parameters and not one`, f.key, len(params))
+		l.fault(f, `"whole_body" in the configuration names %q, which has %d body parameters and not one`,
+			f.key, len(params))
 	case hasFile && encoding != api.Multipart:
 		op.Body.ContentType = own
 		fallthrough
@@ -180,10 +192,12 @@ func (l *loader) readBody(f field, op *api.Operation) {
 		for _, p := range params {
 			p.Whole = p.File || !hasFile
 		}
-	case own != "" && len(params) == 0 && (encoding == api.Raw || encoding == api.Multipart) && op.Method != http.MethodGet:
+	case own != "" && len(params) == 0 && (encoding == api.Raw || encoding == api.Multipart) &&
+		op.Method != http.MethodGet:
 		l.warn(f, "the tool %q sends %s but has no body parameter, so its body is always empty", f.key, own)
 	case encoding == api.Raw && len(params) > 1:
-		l.warn(f, "the tool %q sends %s but has several body parameters, so they are sent as one JSON object", f.key, declared)
+		l.warn(f, "the tool %q sends %s but has several body parameters, so they are sent as one JSON object",
+			f.key, declared)
 	}
 
 	dotted := l.boolean(f.at("nest_body_keys"), l.boolean(l.defaults.at("nest_body_keys"), false))

@@ -72,7 +72,9 @@ func (o *keyOrder) keysOf(object map[string]any) []string {
 	}
 	keys := slices.Collect(maps.Keys(object))
 	if o.ordered = o.bySet[setOf(keys)]; !fits(o.ordered) {
-		slices.SortFunc(keys, func(a, b string) int { return cmp.Or(cmp.Compare(o.rank[a], o.rank[b]), cmp.Compare(a, b)) })
+		slices.SortFunc(keys, func(a, b string) int {
+			return cmp.Or(cmp.Compare(o.rank[a], o.rank[b]), cmp.Compare(a, b))
+		})
 		o.ordered = keys
 	}
 	return o.ordered

@@ -70,7 +70,8 @@ func (c *Condition) Holds(value gjson.Result) (holds, known bool) {
 	if left.Type == gjson.Null || right.Type == gjson.Null {
 		return false, false
 	}
-	return order < 0 && c.operator[0] == '<' || order > 0 && c.operator[0] == '>' || order == 0 && len(c.operator) == 2, true
+	isOrdered := order < 0 && c.operator[0] == '<' || order > 0 && c.operator[0] == '>'
+	return isOrdered || order == 0 && len(c.operator) == 2, true
 }
 
 // compare takes an absent value, null and empty text as the same, and numbers in quotes as numbers.

@@ -22,7 +22,8 @@ type step struct {
 	isIndex, wildcard bool
 }
 
-var stepPattern = regexp.MustCompile(`^(?:(\.\*|\[\*\])|\.([^.\[\]\s*<>=!'"()?&|]+)|\['([^']*)'\]|\["([^"]*)"\]|\[(-?\d{1,9})\])`)
+var stepPattern = regexp.MustCompile(`^(?:(\.\*|\[\*\])|\.([^.\[\]\s*<>=!'"()?&|]+)|\['([^']*)'\]|\["([^"]*)"\]|` +
+	`\[(-?\d{1,9})\])`)
 
 // Parse reads $, .name, ['name'], [2], [-1], [*] and .*. A path may leave out its leading "$.".
 func Parse(text string) (*Path, error) {
@@ -34,10 +35,13 @@ func Parse(text string) (*Path, error) {
 	for rest != "" {
 		match := stepPattern.FindStringSubmatch(rest)
 		if match == nil {
-			return nil, fmt.Errorf("cannot read the JSONPath %q at %q; it may hold $, .name, [2], [-1], [*] and .*", text, rest)
+			return nil, fmt.Errorf("cannot read the JSONPath %q at %q; it may hold $, .name, [2], [-1], [*] and .*",
+				text, rest)
 		}
 		index, err := strconv.Atoi(match[5])
-		p.steps = append(p.steps, step{name: match[2] + match[3] + match[4], index: index, isIndex: err == nil, wildcard: match[1] != ""})
+		p.steps = append(p.steps, step{
+			name: match[2] + match[3] + match[4], index: index, isIndex: err == nil, wildcard: match[1] != "",
+		})
 		rest = rest[len(match[0]):]
 	}
 	return p, nil

@@ -64,7 +64,8 @@ func (b *builder) addBody(e element, declared []element) error {
 	if len(fields) > 0 {
 		consumes := b.inherited(e, "consumes")
 		b.op.Body = api.Body{Encoding: api.URLEncoded, ContentType: formType}
-		if slices.ContainsFunc(fields, b.isFile) || slices.Contains(consumes, multipartType) && !slices.Contains(consumes, formType) {
+		if slices.ContainsFunc(fields, b.isFile) ||
+			slices.Contains(consumes, multipartType) && !slices.Contains(consumes, formType) {
 			b.op.Body.Encoding = api.Multipart
 		}
 		for _, field := range fields {
@@ -190,7 +191,8 @@ func (b *builder) members(schema element) (members []member, required []string) 
 	for _, part := range b.parts(schema, 0) {
 		kind := part.Get("type")
 		isObject := kind == nil || part.word("type") == "object" || slices.Contains(kind.Texts(), "object")
-		if part.Absent() || !isObject || b.op.Body.Encoding == api.JSON && cmp.Or(part.Get("oneOf"), part.Get("anyOf")) != nil {
+		if part.Absent() || !isObject ||
+			b.op.Body.Encoding == api.JSON && cmp.Or(part.Get("oneOf"), part.Get("anyOf")) != nil {
 			return nil, nil
 		}
 		for name, property := range part.at("properties").members {
@@ -298,7 +300,8 @@ func (l *loader) isFile(schema element) bool {
 	}
 	return target.kind() == "file" || target.Get("format").Text() == "binary" ||
 		target.Get("contentEncoding").Text() == "binary" ||
-		target.Get("contentMediaType") != nil && target.Get("contentEncoding") == nil && !isText(target.Get("contentMediaType").Text())
+		target.Get("contentMediaType") != nil && target.Get("contentEncoding") == nil &&
+			!isText(target.Get("contentMediaType").Text())
 }
 
 func (b *builder) hasFile(schema element) bool {
@@ -308,7 +311,8 @@ func (b *builder) hasFile(schema element) bool {
 }
 
 func fileSchema() *document.Node {
-	return document.NewObject().Set("type", document.NewString("string")).Set("format", document.NewString(backend.FileFormat))
+	return document.NewObject().Set("type", document.NewString("string")).
+		Set("format", document.NewString(backend.FileFormat))
 }
 
 // filesSchema is for a field of a form, which may take several.
@@ -321,6 +325,7 @@ func (l *loader) filesSchema(schema element) *document.Node {
 
 func isText(contentType string) bool {
 	media := api.MediaType(contentType)
-	return strings.HasPrefix(media, "text/") || slices.ContainsFunc([]string{"json", "jsonl", "/xml", "+xml", "yaml", "graphql", "sql", "jwt"},
-		func(suffix string) bool { return strings.HasSuffix(media, suffix) })
+	return strings.HasPrefix(media, "text/") ||
+		slices.ContainsFunc([]string{"json", "jsonl", "/xml", "+xml", "yaml", "graphql", "sql", "jwt"},
+			func(suffix string) bool { return strings.HasSuffix(media, suffix) })
 }

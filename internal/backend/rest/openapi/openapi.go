@@ -67,7 +67,8 @@ func Load(files *document.Files, spec backend.Spec) (*api.API, error) {
 		}
 	}
 	if len(described.Operations) == 0 {
-		return nil, errors.New(strings.Join(append([]string{files.Path() + ` has no usable operation under "paths"`}, l.warnings[:min(len(l.warnings), 5)]...), "\n"))
+		return nil, errors.New(strings.Join(append([]string{files.Path() + ` has no usable operation under "paths"`},
+			l.warnings[:min(len(l.warnings), 5)]...), "\n"))
 	}
 	nameAll(described.Operations)
 	for _, op := range described.Operations {
@@ -103,7 +104,8 @@ func (l *loader) readBase() (err error) {
 	written := l.server(l.root)
 	if l.spec.URL == "" {
 		if l.base, err = api.ParseBase(written); err != nil {
-			return fmt.Errorf(`the document's server %q cannot be used, since %w; give the API's address as the backend's "url"`, written, err)
+			return fmt.Errorf(`the document's server %q cannot be used, since %w; `+
+				`give the API's address as the backend's "url"`, written, err)
 		}
 		return nil
 	}
@@ -111,11 +113,13 @@ func (l *loader) readBase() (err error) {
 		return fmt.Errorf(`the backend's "url" cannot be used, since %w`, err)
 	}
 	// A server such as /api/v3 asks only for the host.
-	if strings.Trim(l.base.Path, "/") == "" && strings.HasPrefix(written, "/") && !strings.HasPrefix(written, "//") && !strings.Contains(written, "{") {
+	if strings.Trim(l.base.Path, "/") == "" && strings.HasPrefix(written, "/") && !strings.HasPrefix(written, "//") &&
+		!strings.Contains(written, "{") {
 		l.base.Path, l.base.RawPath = unescape(written), ""
 	}
 	if own, _ := api.ParseBase(written); l.base.Path == "" && own != nil && strings.Trim(own.Path, "/") != "" {
-		l.warn(`the backend's "url" lacks the path %s of the document's server; add it, or end the url in / if the API has none`, own.Path)
+		l.warn(`the backend's "url" lacks the path %s of the document's server; `+
+			`add it, or end the url in / if the API has none`, own.Path)
 	}
 	return nil
 }

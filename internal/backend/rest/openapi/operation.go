@@ -41,7 +41,10 @@ func (l *loader) operation(method, path string, item, written element) (*api.Ope
 		return nil, errors.New("it is no mapping")
 	}
 	op := &api.Operation{
-		Tool:   index.Tool{Tool: strings.TrimSpace(e.Get("operationId").Text()), Description: description(method, path, item, e), Access: access(method)},
+		Tool: index.Tool{
+			Tool: strings.TrimSpace(e.Get("operationId").Text()), Description: description(method, path, item, e),
+			Access: access(method),
+		},
 		Method: method, Path: path, Tags: e.Get("tags").Texts(), Headers: map[string]string{},
 		Errors: api.Errors{MessagePath: messagePath, CodePath: codePath}, Security: l.security(e),
 	}
@@ -94,7 +97,8 @@ func description(method, path string, item, e element) string {
 	return text
 }
 
-// parameters joins a path's parameters with an operation's, which replace those of the same name and place, and its body.
+// parameters joins a path's parameters with an operation's, which replace those of the same name and place, and its
+// body.
 func (l *loader) parameters(item, e element) (declared []element, _ error) {
 	for _, list := range []element{item.at("parameters"), e.at("parameters")} {
 		if !list.Absent() && !list.Is(document.Array) {
@@ -106,7 +110,8 @@ func (l *loader) parameters(item, e element) (declared []element, _ error) {
 				return nil, err
 			}
 			declared = append(slices.DeleteFunc(declared, func(earlier element) bool {
-				return earlier.word("in") == p.word("in") && (earlier.Get("name").Text() == p.Get("name").Text() || p.word("in") == "body")
+				return earlier.word("in") == p.word("in") &&
+					(earlier.Get("name").Text() == p.Get("name").Text() || p.word("in") == "body")
 			}), p)
 		}
 	}
@@ -149,15 +154,19 @@ func (b *builder) setElsewhere(name string, place api.Place) bool {
 			return true
 		}
 	}
-	if place == api.InHeader && slices.ContainsFunc(b.spec.Account.Fields, func(f backend.Field) bool { return strings.EqualFold(f.Name, name) }) {
+	if place == api.InHeader && slices.ContainsFunc(b.spec.Account.Fields,
+		func(f backend.Field) bool { return strings.EqualFold(f.Name, name) }) {
 		return true
 	}
-	return place == api.InHeader && api.ReservedHeader(name) || slices.ContainsFunc(slices.Concat(b.op.Security...), func(s *api.Scheme) bool {
-		return s.Key != nil && s.Key.In == place && strings.EqualFold(s.Key.Name, name)
-	})
+	return place == api.InHeader && api.ReservedHeader(name) ||
+		slices.ContainsFunc(slices.Concat(b.op.Security...), func(s *api.Scheme) bool {
+			return s.Key != nil && s.Key.In == place && strings.EqualFold(s.Key.Name, name)
+		})
 }
 
-var collectionStyles = map[string]api.Style{"ssv": api.SpaceDelimited, "tsv": api.TabDelimited, "pipes": api.PipeDelimited}
+var collectionStyles = map[string]api.Style{
+	"ssv": api.SpaceDelimited, "tsv": api.TabDelimited, "pipes": api.PipeDelimited,
+}
 
 func (b *builder) addParameter(e element, place api.Place) *api.Param {
 	p := &api.Param{Wire: e.Get("name").Text(), In: place, Style: api.Form}

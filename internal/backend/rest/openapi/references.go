@@ -130,7 +130,8 @@ func (r *references) file(from, relative string) (element, error) {
 	if relative != "" {
 		if strings.Contains(relative, ":") || strings.HasPrefix(relative, "/") ||
 			!slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(relative))) {
-			return element{}, errors.New("only YAML and JSON files in the document's folder are read; bundle the document into one file")
+			return element{}, errors.New("only YAML and JSON files in the document's folder are read; " +
+				"bundle the document into one file")
 		}
 		if name = path.Join(path.Dir(from), relative); name == filepath.Base(r.files.Path()) {
 			name = ""

@@ -66,7 +66,8 @@ func (l *loader) readResponses(op *api.Operation, e element) {
 		results = append([]string{textSchema}, results...)
 	}
 	// Without any type, discovery shows the one that it observes.
-	if results = slices.DeleteFunc(results, func(result string) bool { return result == "{}" }); len(results) == 0 || op.Method == http.MethodHead {
+	if results = slices.DeleteFunc(results, func(result string) bool { return result == "{}" }); len(results) == 0 ||
+		op.Method == http.MethodHead {
 		return
 	}
 	root, _ := document.Parse(`{"anyOf":[` + strings.Join(results, ",") + `]}`) // It was just written.
@@ -84,7 +85,8 @@ func (l *loader) content(operation, response element) (contentType string, schem
 	if schema = response.at("schema"); schema.Absent() {
 		return "", schema
 	}
-	if contentType = preferred(l.inherited(operation, "produces")); l.isFile(schema) && api.EncodingOf(contentType) == api.JSON {
+	if contentType = preferred(l.inherited(operation, "produces")); l.isFile(schema) &&
+		api.EncodingOf(contentType) == api.JSON {
 		return "*/*", schema
 	}
 	return cmp.Or(contentType, jsonType), schema

@@ -115,10 +115,12 @@ var (
 	// plainKeywords are copied if their value is of the right kind. One that is not would void the whole schema.
 	plainKeywords = map[string]document.Kind{
 		"description": document.String, "format": document.String, "pattern": document.String,
-		"minimum": document.Number, "maximum": document.Number, "exclusiveMinimum": document.Number, "exclusiveMaximum": document.Number,
-		"multipleOf": document.Number, "minLength": document.Number, "maxLength": document.Number,
-		"minItems": document.Number, "maxItems": document.Number, "minProperties": document.Number, "maxProperties": document.Number,
-		"uniqueItems": document.Bool, "deprecated": document.Bool,
+		"minimum": document.Number, "maximum": document.Number, "exclusiveMinimum": document.Number,
+		"exclusiveMaximum": document.Number,
+		"multipleOf":       document.Number, "minLength": document.Number, "maxLength": document.Number,
+		"minItems": document.Number, "maxItems": document.Number, "minProperties": document.Number,
+		"maxProperties": document.Number,
+		"uniqueItems":   document.Bool, "deprecated": document.Bool,
 	}
 )
 
@@ -216,14 +218,16 @@ func (s *schemas) required(e element) (names []string) {
 	return names
 }
 
-// core returns the schema that e amounts to, without the wrappers that generators add to make it nullable or to describe it.
+// core returns the schema that e amounts to, without the wrappers that generators add to make it nullable or to
+// describe it.
 func (l *loader) core(e element) element {
 	const maxWrappers = 8
 	for range maxWrappers {
 		e, _ = l.resolve(e) // A broken reference is reported where it is converted.
-		inner := slices.DeleteFunc(slices.Concat(e.at("allOf").items(), e.at("anyOf").items(), e.at("oneOf").items()), func(part element) bool {
-			return part.kind() == "null"
-		})
+		inner := slices.DeleteFunc(slices.Concat(e.at("allOf").items(), e.at("anyOf").items(), e.at("oneOf").items()),
+			func(part element) bool {
+				return part.kind() == "null"
+			})
 		if len(inner) != 1 || cmp.Or(e.Get("type"), e.Get("properties")) != nil {
 			break
 		}
@@ -303,7 +307,8 @@ func orNull(schema *document.Node) *document.Node {
 	}) {
 		return schema.Set("type", document.NewStrings(kind.Text(), "null"))
 	}
-	either := document.NewObject().Set("anyOf", document.NewArray(schema.Without("description"), document.NewRaw(`{"type":"null"}`)))
+	either := document.NewObject().Set("anyOf",
+		document.NewArray(schema.Without("description"), document.NewRaw(`{"type":"null"}`)))
 	if description := schema.Get("description"); description != nil {
 		either.Set("description", description)
 	}

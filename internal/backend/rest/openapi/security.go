@@ -29,9 +29,11 @@ func (l *loader) checkSecuritySettings() error {
 		declared := l.declaredSchemes()
 		switch {
 		case len(declared.Keys()) == 0:
-			return fmt.Errorf(`"security" in the configuration names %q, but the document has no security scheme; use "api_key_env" or "headers"`, name)
+			return fmt.Errorf(`"security" in the configuration names %q, but the document has no security scheme; `+
+				`use "api_key_env" or "headers"`, name)
 		case declared.Get(name) == nil:
-			return fmt.Errorf(`"security" in the configuration names %q; the document's schemes are %s`, name, strings.Join(declared.Keys(), ", "))
+			return fmt.Errorf(`"security" in the configuration names %q; the document's schemes are %s`,
+				name, strings.Join(declared.Keys(), ", "))
 		}
 	}
 	return nil
@@ -76,7 +78,8 @@ func (l *loader) ways(name string, scopes []string) []*api.Scheme {
 	key := name + " " + strings.Join(scopes, " ")
 	if _, known := l.schemes[key]; !known {
 		if l.schemes[key] = l.readScheme(name, scopes); l.schemes[key] == nil {
-			l.warn(`the security scheme %q is undeclared or unsupported, so nothing is sent for it; set what the API needs under "headers"`, name)
+			l.warn(`the security scheme %q is undeclared or unsupported, so nothing is sent for it; `+
+				`set what the API needs under "headers"`, name)
 		}
 	}
 	return l.schemes[key]
@@ -85,7 +88,9 @@ func (l *loader) ways(name string, scopes []string) []*api.Scheme {
 func (l *loader) readScheme(name string, scopes []string) []*api.Scheme {
 	e, _ := l.resolve(l.declaredSchemes().at(name)) // A broken reference leaves it undeclared.
 	settings, usual := api.SettingsOf(l.spec).Security[name], l.spec.Name+"_"+name
-	key := &api.Key{Credential: cmp.Or(settings.Credential, usual), In: api.InHeader, Name: "Authorization", Prefix: "Bearer "}
+	key := &api.Key{
+		Credential: cmp.Or(settings.Credential, usual), In: api.InHeader, Name: "Authorization", Prefix: "Bearer ",
+	}
 	kind := e.word("type")
 	if kind == "http" {
 		kind = e.word("scheme")
@@ -94,11 +99,13 @@ func (l *loader) readScheme(name string, scopes []string) []*api.Scheme {
 	case "bearer", "openidconnect":
 	case "basic":
 		return []*api.Scheme{{Basic: &api.Basic{
-			Username: cmp.Or(settings.Username, settings.Credential, usual+"_username"), Password: cmp.Or(settings.Password, usual+"_password"),
+			Username: cmp.Or(settings.Username, settings.Credential, usual+"_username"),
+			Password: cmp.Or(settings.Password, usual+"_password"),
 		}}}
 	case "apikey":
 		key.In, key.Name, key.Prefix = api.Place(e.word("in")), e.Get("name").Text(), ""
-		if key.In != api.InQuery && (key.In != api.InHeader && key.In != api.InCookie || !httpguts.ValidHeaderFieldName(key.Name)) {
+		if key.In != api.InQuery &&
+			(key.In != api.InHeader && key.In != api.InCookie || !httpguts.ValidHeaderFieldName(key.Name)) {
 			return nil
 		}
 	case "oauth2":
@@ -112,7 +119,8 @@ func (l *loader) readScheme(name string, scopes []string) []*api.Scheme {
 // flows returns the OAuth flows, with the one that needs a browser last.
 func (l *loader) flows(e element, name string, scopes []string) (ways []*api.Scheme) {
 	settings, usual := api.SettingsOf(l.spec).Security[name], l.spec.Name+"_"+name
-	client, user := e.Get("flows", "clientCredentials"), cmp.Or(e.Get("flows", "authorizationCode"), e.Get("flows", "password"))
+	client := e.Get("flows", "clientCredentials")
+	user := cmp.Or(e.Get("flows", "authorizationCode"), e.Get("flows", "password"))
 	if flow := e.Get("flow").Text(); flow == "application" {
 		client = e.Node
 	} else if flow != "" {
@@ -129,12 +137,15 @@ func (l *loader) flows(e element, name string, scopes []string) (ways []*api.Sch
 	add := func(address, refreshToken string, authorize *url.URL) {
 		if endpoint := locate(address); endpoint != nil {
 			ways = append(ways, &api.Scheme{OAuth: &api.OAuth{
-				TokenURL: endpoint, AuthorizeURL: authorize, Scopes: scopes, RenewEarly: renewEarly, RefreshToken: refreshToken,
-				ClientID: cmp.Or(settings.ClientID, usual+"_client_id"), ClientSecret: cmp.Or(settings.ClientSecret, usual+"_client_secret"),
+				TokenURL: endpoint, AuthorizeURL: authorize, Scopes: scopes, RenewEarly: renewEarly,
+				RefreshToken: refreshToken,
+				ClientID:     cmp.Or(settings.ClientID, usual+"_client_id"),
+				ClientSecret: cmp.Or(settings.ClientSecret, usual+"_client_secret"),
 			}})
 		}
 	}
-	add(cmp.Or(user.Get("refreshUrl").Text(), user.Get("tokenUrl").Text()), cmp.Or(settings.RefreshToken, usual+"_refresh_token"), nil)
+	add(cmp.Or(user.Get("refreshUrl").Text(), user.Get("tokenUrl").Text()),
+		cmp.Or(settings.RefreshToken, usual+"_refresh_token"), nil)
 	add(client.Get("tokenUrl").Text(), "", nil)
 	if authorize := locate(user.Get("authorizationUrl").Text()); authorize != nil {
 		add(user.Get("tokenUrl").Text(), "", authorize)

@@ -42,7 +42,8 @@ func Dial(ctx context.Context, address string, maxMessage int) (*Conn, error) {
 		socket, _, err = websocket.Dial(ctx, endpoint.String(), &websocket.DialOptions{HTTPClient: client, Host: host}) //nolint:bodyclose // the socket owns it
 	}
 	if err != nil {
-		return nil, fmt.Errorf(`no browser answers at "devtools" (%w); start one with --remote-debugging-port and check the address`, web.Cause(err))
+		return nil, fmt.Errorf(`no browser answers at "devtools" (%w); `+
+			`start one with --remote-debugging-port and check the address`, web.Cause(err))
 	}
 	socket.SetReadLimit(-1)
 	conn := newConn(webSocket{socket}, maxMessage)

@@ -25,7 +25,8 @@ var flags = []string{
 	"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-extensions",
 	"--disable-default-apps", "--disable-component-extensions-with-background-pages",
 	"--disable-breakpad", "--disable-crash-reporter", "--disable-domain-reliability",
-	"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
+	"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows",
+	"--disable-renderer-backgrounding",
 	"--disable-features=BackForwardCache,MediaRouter,OptimizationHints,Translate,AutofillServerCommunication,WebUIOmniboxPopup,WebUIOmniboxAimPopup," +
 		// These would move an http page to https, which is another origin.
 		"HttpsUpgrades,HttpsFirstModeIncognito,HttpsFirstBalancedMode,HttpsFirstBalancedModeAutoEnable",
@@ -85,7 +86,8 @@ func find(program string) (string, error) {
 func explainStart(path string, cause error, stderr string) error {
 	advice := "check that it is Chromium, Chrome or Edge"
 	if strings.Contains(stderr, "sandbox") || strings.Contains(stderr, "namespace") {
-		advice = `its sandbox needs user namespaces or Debian's package chromium-sandbox; else run the browser apart and set "devtools"`
+		advice = `its sandbox needs user namespaces or Debian's package chromium-sandbox; ` +
+			`else run the browser apart and set "devtools"`
 	}
 	if errors.Is(cause, ErrGone) {
 		cause = errors.New("it exited")

@@ -19,7 +19,8 @@ var usualBrowsers = []string{
 func passPipes(cmd *exec.Cmd, commands, events *os.File) error {
 	handles := []syscall.Handle{syscall.Handle(commands.Fd()), syscall.Handle(events.Fd())}
 	for _, handle := range handles {
-		if err := syscall.SetHandleInformation(handle, syscall.HANDLE_FLAG_INHERIT, syscall.HANDLE_FLAG_INHERIT); err != nil {
+		if err := syscall.SetHandleInformation(handle, syscall.HANDLE_FLAG_INHERIT,
+			syscall.HANDLE_FLAG_INHERIT); err != nil {
 			return err
 		}
 	}

@@ -84,7 +84,8 @@ func (p *Policy) resolve(ctx context.Context, target string) ([]netip.AddrPort, 
 	}
 	addresses := make([]netip.AddrPort, len(ips))
 	for i, ip := range ips {
-		if addresses[i], err = netip.ParseAddrPort(net.JoinHostPort(ip.WithZone("").Unmap().String(), port)); err != nil {
+		address := net.JoinHostPort(ip.WithZone("").Unmap().String(), port)
+		if addresses[i], err = netip.ParseAddrPort(address); err != nil {
 			return nil, err
 		}
 	}
@@ -124,7 +125,8 @@ func (p *Policy) isOwn(ctx context.Context, target string, addresses []netip.Add
 		}
 		ownAddresses, _ := p.resolve(ctx, own) // A name that does not resolve here has no address to protect.
 		for _, ownAddress := range ownAddresses {
-			if slices.ContainsFunc(addresses, func(a netip.AddrPort) bool { return leadsTo(a.Addr(), ownAddress.Addr()) }) {
+			if slices.ContainsFunc(addresses,
+				func(a netip.AddrPort) bool { return leadsTo(a.Addr(), ownAddress.Addr()) }) {
 				return true
 			}
 		}

@@ -57,7 +57,9 @@ func (p *Policy) Listen(localIP, peerIP string, failed func(target string, err e
 
 func (p *Policy) transport(published bool) *http.Transport {
 	return &http.Transport{
-		DialContext:        func(ctx context.Context, _, target string) (net.Conn, error) { return p.dial(ctx, target, published) },
+		DialContext: func(ctx context.Context, _, target string) (net.Conn, error) {
+			return p.dial(ctx, target, published)
+		},
 		TLSClientConfig:    p.network.TLS,
 		DisableCompression: true,
 		MaxIdleConns:       16,
