@@ -74,3 +74,6 @@ func (s Script) Source() string {
 
 // ScriptCallPrefix starts the names that a [Script] calls, which keeps them apart from toolmesh's own members.
 const ScriptCallPrefix = "api."
+
+// Saved names the backend of each caller's saved scripts, as roles and rules spell it.
+const Saved = "saved"

@@ -17,7 +17,7 @@ import (
 
 const (
 	// SavedBackend is the backend of each caller's saved scripts, unless the operator has given that name to another.
-	SavedBackend = "saved"
+	SavedBackend = backend.Saved
 	// SavedPrefix starts their tools' names.
 	SavedPrefix = SavedBackend + "_"
 

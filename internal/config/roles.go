@@ -7,7 +7,6 @@ import (
 
 	"github.com/sandmesh/sandmesh/internal/access"
 	"github.com/sandmesh/sandmesh/internal/backend"
-	"github.com/sandmesh/sandmesh/internal/catalog"
 	"github.com/sandmesh/sandmesh/internal/config/decode"
 	"github.com/sandmesh/sandmesh/internal/document"
 )
@@ -91,7 +90,7 @@ func (r *File) rolePatterns(n *document.Node) (patterns []string) {
 
 // checkRoleBackends runs when all backends are known.
 func (r *File) checkRoleBackends(root *document.Node, config *Config) {
-	names := []string{catalog.SavedBackend}
+	names := []string{backend.Saved}
 	for _, backend := range config.Backends {
 		names = append(names, backend.Name)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/access"
-	"github.com/sandmesh/sandmesh/internal/catalog"
+	"github.com/sandmesh/sandmesh/internal/backend"
 	"github.com/sandmesh/sandmesh/internal/plaintext"
 )
 
@@ -42,7 +42,7 @@ func isIdle(pattern string, tools []*index.Tool, unlisted []string) bool {
 	policy := access.Policy{Roles: map[string]access.Role{"probe": {Allow: []string{pattern}}}}
 	rights := policy.Rights(access.Caller{User: "probe", Roles: []string{"probe"}})
 	// A wildcard in the backend's place does not count, so that the slip in "*/delet_*" is still found.
-	meansSaved := pattern == "*" || strings.HasPrefix(pattern, catalog.SavedBackend+"/")
+	meansSaved := pattern == "*" || strings.HasPrefix(pattern, backend.Saved+"/")
 	return !meansSaved && !slices.ContainsFunc(tools, rights.Allows) && !slices.ContainsFunc(unlisted, rights.MaySee)
 }
 
