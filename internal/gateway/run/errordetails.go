@@ -18,8 +18,11 @@ func (r *run) errorDetails(failure *runtime.Error) json.RawMessage {
 	}
 	for _, c := range slices.Backward(r.calls.all()) {
 		// The failures inside a script tool are not its caller's to see.
-		thrown := c.Reply.Err
-		if c.Via == "" && thrown != nil && thrown.Tool == failure.Tool &&
+		if c.Via != "" || c.Failure == nil {
+			continue
+		}
+		// The message that was thrown has been cut.
+		if thrown := c.ToolError(); thrown.Tool == failure.Tool &&
 			strings.HasPrefix(failure.Message, thrown.Message[:min(len(thrown.Message), 1_000)]) {
 			details, _ := jsontext.Shorten(thrown.Details, min(maxErrorDetails, int(r.limits.Output/2)))
 			return details
