@@ -131,6 +131,21 @@ interface Call {
   result?: JSONText;
 }
 
+interface CallCount {
+  tool: string;
+  via?: string;
+  status: string;
+  code?: string;
+  count: number;
+}
+
+interface SavedScript {
+  name: string;
+  tool: string;
+  description: string;
+  code?: string;
+}
+
 interface Attachment {
   id: string;
   mime_type: string;
@@ -142,7 +157,12 @@ interface Answer {
   status: string;
   result?: JSONText;
   truncated?: boolean;
-  error?: { code: string; message: string; line?: number; column?: number };
+  error?: { code: string; message: string; line?: number; column?: number; tool_code?: string };
+  error_details?: JSONText;
+  saved?: string;
+  progress?: { calls: number; sleeps_until?: string; waits_for_credential?: string };
+  approvals?: { id: string }[];
+  omitted_calls?: CallCount[];
   warnings?: string[];
   logs: { level: string; text: string }[] | null;
   calls: Call[] | null;

@@ -3,7 +3,9 @@
 import { h, spelled, visible } from "./dom.js";
 
 const tokens = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]|[^\s"{}[\],:]+/g;
-const rawKeys = new Set(['"result"', '"arguments"', '"input"', '"inputSchema"', '"outputSchema"']);
+const rawKeys = new Set(
+  ["result", "arguments", "input", "inputSchema", "outputSchema", "error_details"].map((key) => `"${key}"`),
+);
 /** @type {Record<string, number | undefined>} */
 const nesting = { "{": 1, "[": 1, "}": -1, "]": -1 };
 const maxColoured = 20_000;
@@ -56,5 +58,6 @@ export const indented = (json) => Array.from(pieces(json), ([text]) => text).joi
 export function jsonBlock(json) {
   const all = [...pieces(json)];
   if (all.length > maxColoured) return h("pre", { tabindex: "0" }, spelled(indented(json)));
-  return h("pre", { class: "json", tabindex: "0" }, all.map(([text, kind]) => (kind ? h("span", { class: kind }, visible(text)) : text)));
+  return h("pre", { class: "json", tabindex: "0" },
+    all.map(([text, kind]) => (kind ? h("span", { class: kind }, visible(text)) : text)));
 }

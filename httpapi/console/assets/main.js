@@ -6,10 +6,12 @@ import { approvalsView, pendingApprovals } from "./approvals.js";
 import { backendsView } from "./backends.js";
 import { clientsView } from "./clients.js";
 import { fill, h, icon, visible } from "./dom.js";
+import { hasDrafts } from "./drafts.js";
 import { userName } from "./format.js";
 import { countHeld } from "./held.js";
 import { runView } from "./run.js";
 import { runsView } from "./runs.js";
+import { scriptsView } from "./scripts.js";
 import { searchView } from "./search.js";
 import { finishSignIn, root, signOut, tokens } from "./session.js";
 import { signInView } from "./signin.js";
@@ -19,6 +21,7 @@ import { offerDiscovery } from "./webmcp.js";
 const allViews = [
   { path: "search", title: "Search", view: searchView, outline: "M4 11a7 7 0 1 0 14 0a7 7 0 1 0-14 0M16 16l4.5 4.5" },
   { path: "run", title: "Run", view: runView, outline: "M7 4.5v15L19 12z" },
+  { path: "scripts", title: "Scripts", view: scriptsView, outline: "M6 3.5h12v17l-6-4.5l-6 4.5z" },
   { path: "runs", title: "Runs", view: runsView, outline: "M3.5 12a8.5 8.5 0 1 0 17 0a8.5 8.5 0 1 0-17 0M12 7v5l3 2" },
   { path: "approvals", title: "Approvals", view: approvalsView, outline: "M12 3l7.5 3v6c0 4-3 7.5-7.5 9c-4.5-1.5-7.5-5-7.5-9V6zM9 12l2 2l4-4" },
   { path: "backends", title: "Backends", view: backendsView, outline: "M4 4.5h16v6H4zM4 13.5h16v6H4zM7.5 7.5h1M7.5 16.5h1" },
@@ -84,6 +87,7 @@ function showConsole(settings, me) {
   const links = views.map(({ path, title, outline }) =>
     h("a", { href: `#/${path}` }, icon(outline), h("span", {}, title), counts[path]));
   const leave = () => {
+    if (hasDrafts(me) && !confirm("Signing out erases your drafts under Run. Sign out?")) return;
     session.abort();
     showAlone(loading("Signing out"));
     return signOut();

@@ -22,7 +22,10 @@ export function gauges(usage, calls, limits) {
   return h("dl", { class: "gauges" }, all.map(([name, used, limit, format]) => {
     const gauge = h("dd", { title: number(used) }, h("strong", {}, format(used)));
     if (limit) {
-      const meter = h("div", { class: "track", role: "meter", "aria-label": name, "aria-valuenow": String(Math.min(used, limit)), "aria-valuemax": String(limit) });
+      const meter = h("div", {
+        class: "track", role: "meter", "aria-label": name,
+        "aria-valuenow": String(Math.min(used, limit)), "aria-valuemax": String(limit),
+      });
       meter.append(bar(0, used / limit, used / limit < 0.9 ? "good" : "bad"));
       gauge.append(h("small", {}, `of ${format(limit)}`), meter);
     }
@@ -48,24 +51,34 @@ function bar(start, length, tone) {
  */
 export function timeline(calls, runMs) {
   if (calls.length === 0) return null;
-  const span = calls.reduce((latest, call) => Math.max(latest, (call.start_ms ?? 0) + call.duration_ms), Math.max(runMs, 1));
-  const rows = calls.map(({ tool, via, status, start_ms = 0, duration_ms, result_bytes, count, error, arguments: args, result }) =>
-    h("details", {},
-      h("summary", {},
-        h("code", { title: tool }, via && "↳ ", count ? `${count} × ` : "", visible(tool)),
-        h("span", { class: "track" }, bar(start_ms / span, duration_ms / span, toneOf(status))),
-        status === "ok" ? h("small", {}, duration(duration_ms)) : badge(status),
-      ),
-      h("div", { class: "stack" },
-        h("small", {}, visible(`${tool}${via ? `, called by ${via},` : ""} started at ${duration(start_ms)}, took ${duration(duration_ms)} and gave ${bytes(result_bytes)}.`)),
-        count ? h("small", {}, `It stands for ${count} calls that were refused alike.`) : null,
-        error && errorNotice(error),
-        args && h("div", {}, h("h3", {}, "Arguments"), jsonBlock(args)),
-        result && h("div", {}, h("h3", {}, "Result"), jsonBlock(result)),
-      ),
-    ));
-  const axis = h("div", { class: "axis", "aria-hidden": "true" }, h("span", {}, h("small", {}, "0"), h("small", {}, duration(span))));
-  return card("Timeline", h("small", {}, counted(calls.length, "call")), h("div", { class: "timeline" }, axis, rows));
+  const span = calls.reduce((latest, call) => Math.max(latest, (call.start_ms ?? 0) + call.duration_ms), runMs || 1);
+  const axis = h("div", { class: "axis", "aria-hidden": "true" },
+    h("span", {}, h("small", {}, "0"), h("small", {}, duration(span))));
+  return card("Timeline", h("small", {}, counted(calls.length, "call")),
+    h("div", { class: "timeline" }, axis, calls.map((call) => callRow(call, span))));
+}
+
+/**
+ * @param {Call} call
+ * @param {number} span The timeline's length.
+ */
+function callRow(call, span) {
+  const { tool, via, status, start_ms = 0, duration_ms, result_bytes, count, error, arguments: args, result } = call;
+  const course = `started at ${duration(start_ms)}, took ${duration(duration_ms)} and gave ${bytes(result_bytes)}`;
+  return h("details", {},
+    h("summary", {},
+      h("code", { title: tool }, via && "↳ ", count ? `${count} × ` : "", visible(tool)),
+      h("span", { class: "track" }, bar(start_ms / span, duration_ms / span, toneOf(status))),
+      status === "ok" ? h("small", {}, duration(duration_ms)) : badge(status),
+    ),
+    h("div", { class: "stack" },
+      h("small", {}, visible(`${tool}${via ? `, called by ${via},` : ""} ${course}.`)),
+      count ? h("small", {}, `It stands for ${count} calls that were refused alike.`) : null,
+      error && errorNotice(error),
+      args && h("div", {}, h("h3", {}, "Arguments"), jsonBlock(args)),
+      result && h("div", {}, h("h3", {}, "Result"), jsonBlock(result)),
+    ),
+  );
 }
 
 /**
@@ -75,14 +88,17 @@ export function timeline(calls, runMs) {
  */
 export function errorNotice({ code, message = "" }, action) {
   const [first, ...rest] = message.trimEnd().split("\n");
-  return notice("bad", h("div", {}, h("code", {}, visible(code)), first && h("p", {}, visible(first))), action, rest.length > 0 && signatureBlock(rest.join("\n")));
+  return notice("bad", h("div", {}, h("code", {}, visible(code)), first && h("p", {}, visible(first))),
+    action, rest.length > 0 && signatureBlock(rest.join("\n")));
 }
 
 /** @param {Attachment} attachment */
 export function attachmentView({ id, mime_type, data }) {
   // Any other type is only saved: opened from this origin, it could run a script.
   if (/^image\/(png|jpeg|gif|webp|avif)$/.test(mime_type)) {
-    return h("figure", {}, h("img", { src: `data:${mime_type};base64,${data}`, alt: `Attachment ${id}` }), h("figcaption", {}, h("small", {}, id)));
+    return h("figure", {}, h("img", { src: `data:${mime_type};base64,${data}`, alt: `Attachment ${id}` }),
+      h("figcaption", {}, h("small", {}, id)));
   }
-  return h("a", { href: `data:application/octet-stream;base64,${data}`, download: id }, visible(`Save ${id} (${mime_type})`));
+  return h("a", { href: `data:application/octet-stream;base64,${data}`, download: id },
+    visible(`Save ${id} (${mime_type})`));
 }

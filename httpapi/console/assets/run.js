@@ -1,191 +1,143 @@
-// Writing and running a script. The view outlives its visits, so that a run goes on while one looks elsewhere.
-import { news, request } from "./api.js";
-import { approvalCard, pendingApprovals } from "./approvals.js";
+// The Run view: the user's drafts, one of them shown. It outlives its visits, so that runs are followed meanwhile.
+import { news } from "./api.js";
 import { fill, h, visible } from "./dom.js";
-import { createEditor } from "./editor.js";
-import { indented, jsonBlock } from "./json.js";
-import { attachmentView, errorNotice, gauges, timeline } from "./report.js";
-import { stored } from "./session.js";
-import { badge, button, card, copyButton, empty, failure, heading, link, loaded, loading, messageOf, notice, poll } from "./ui.js";
+import { isSame, loadDrafts } from "./drafts.js";
+import { isUnfinished } from "./run-follow.js";
+import { continueRun, openDraft, wishes } from "./run-open.js";
+import { createPane } from "./run-pane.js";
+import { badge, button, heading } from "./ui.js";
 
-const example = `// Write JavaScript or TypeScript.
-// Call a tool with: await toolmesh.name({ ... })
-const tools = toolmesh.discover("search", 5);
-return tools.map(tool => tool.name);
-`;
+export { continueRun, openDraft };
 
-const draft = stored("draft");
+/** @typedef {import("./drafts.js").Draft} Draft */
+
+/** Presses of the shortcut that are closer together, with no typing between them, are one gesture. */
+const repeatMs = 650;
+
 /** @type {ReturnType<typeof createWorkbench> | undefined} */
 let workbench;
-/** @type {{script: string, resume?: string} | undefined} */
-let wanted;
-
-/**
- * Puts a script in the editor. This takes a click in the console: no link can do it.
- * @param {string} script
- * @param {string} [resume] The id of the script's paused run, to continue it.
- */
-export function openScript(script, resume) {
-  wanted = { script, resume };
-  location.hash = link("run");
-}
 
 /** @param {Visit} visit */
-export function runView({ me }) {
+export function runView({ me, query }) {
   workbench ??= createWorkbench(me);
-  if (wanted) workbench.open(wanted.script, wanted.resume);
-  wanted = undefined;
-  return [heading("Run", ["A script in the sandbox, as ", h("code", {}, "execute_code"), " runs it."]), workbench.element];
+  workbench.showRun(query.get("run"));
+  for (const wish of wishes.splice(0)) workbench.grant(wish);
+  const lead = ["A script in the sandbox, as ", h("code", {}, "execute_code"), " runs it."];
+  return [heading("Run", lead), workbench.element];
 }
 
 /** @param {Me} me */
 function createWorkbench(me) {
-  const save = () => {
-    try {
-      draft.set({ user: me.user, script: editor.text, input: input.value });
-    } catch {
-      draft.clear(); // It is too large to keep.
-    }
-  };
-  const editor = createEditor(save);
-  const input = h("textarea", { "aria-label": "Input as JSON", rows: "4", spellcheck: "false", placeholder: '{"name": "value"}', oninput: save });
-  const saved = draft.get()?.user === me.user ? draft.get() : { script: example, input: "" };
-  [editor.text, input.value] = [saved.script, saved.input];
-
-  const includeResults = h("input", { type: "checkbox" });
-  const restore = h("span");
-  const output = h("div", { class: "stack output" }, h("div", { class: "card" }, empty("Nothing has run yet", "The result, logs and calls appear here.")));
-  const announcement = h("span", { class: "unshown", role: "status" });
-  /** @type {AbortController | undefined} */
-  let running;
-  /** Ends when the output is replaced. */
-  let shown = new AbortController();
+  const session = new AbortController();
+  const { signal } = session;
+  const drafts = loadDrafts(me);
+  /** @type {Map<Draft, ReturnType<typeof createPane>>} */
+  const panes = new Map();
+  /** @type {WeakMap<Draft, HTMLElement>} */
+  const tabs = new WeakMap();
+  const strip = h("div", { class: "tabs", role: "group", "aria-label": "Drafts" });
+  const slot = h("div");
 
   /**
-   * @param {JSONText} body
-   * @param {string} script
+   * @param {Draft} draft
+   * @returns {import("./run-follow.js").RunRecord | undefined}
    */
-  async function execute(body, script) {
-    if (running) return;
-    const { signal } = (running = new AbortController());
-    shown.abort();
-    shown = new AbortController();
-    if (output.contains(document.activeElement)) start.focus();
-    editor.mark();
-    fill(announcement, "Running");
-    fill(output, h("div", { class: "card empty" }, loading("Running"), button("Stop", () => running?.abort())));
-    start.ariaDisabled = "true";
-    try {
-      /** @type {Answer} */
-      const answer = await request("POST", "execute", { body, signal });
-      fill(output, report(answer, script));
-      fill(announcement, `Run ended: ${answer.status.replaceAll("_", " ")}`);
-    } catch (error) {
-      fill(output, signal.aborted ? notice("warn", "Stopped. Writes that had been sent may still finish; Runs shows what was done.") : failure(error));
+  const recordOf = (draft) => panes.get(draft)?.run.state.record ?? drafts.runOf(draft).get() ?? undefined;
+
+  /** @param {Draft} draft */
+  function paneOf(draft) {
+    let pane = panes.get(draft);
+    if (!pane) {
+      pane = createPane(draft, drafts, { me, signal }, () => drawTab(draft));
+      panes.set(draft, pane);
+      pane.run.find();
     }
-    [running, start.ariaDisabled] = [undefined, null];
-    news.dispatchEvent(new Event("approvals"));
-    if (matchMedia("(max-width: 70rem)").matches) output.scrollIntoView({ block: "nearest" });
+    return pane;
   }
 
-  function run() {
-    const fields = JSON.stringify({ code: editor.text, include_results: includeResults.checked });
-    if (!input.value.trim()) return execute(fields, editor.text);
-    try {
-      JSON.parse(input.value);
-    } catch (error) {
-      return running || fill(output, failure(`The input is not JSON: ${messageOf(error)}`));
+  /** @param {Draft} draft */
+  function drawTab(draft) {
+    const tab = tabs.get(draft) ?? h("button", { type: "button", onclick: () => (drafts.select(draft), draw()) });
+    tabs.set(draft, tab);
+    tab.ariaCurrent = draft === drafts.current() ? "true" : null;
+    const { active, record } = panes.get(draft)?.run.state ?? {};
+    const status = active ? "running" : record?.status === "approval_required" ? "paused" : "";
+    if (tab.dataset.status === status) return tab;
+    tab.dataset.status = status;
+    return fill(tab, h("span", {}, visible(draft.title ?? `Draft ${draft.id}`)), status && badge(status));
+  }
+
+  function draw() {
+    const pane = paneOf(drafts.current());
+    const all = drafts.open.map(drawTab);
+    if (all.length !== strip.children.length || all.some((tab, at) => tab !== strip.children[at])) fill(strip, all);
+    if (slot.firstChild !== pane.element) fill(slot, pane.element);
+    reopen.disabled = drafts.closed.length === 0;
+  }
+
+  /** @param {string | null | undefined} id */
+  function showRun(id) {
+    const draft = id && drafts.open.find((other) => recordOf(other)?.id === id);
+    if (draft) drafts.select(draft);
+    draw();
+    return draft;
+  }
+
+  /** @param {(typeof wishes)[number]} wish */
+  function grant({ source, start, resume }) {
+    if (resume && !showRun(resume)) {
+      const { run } = paneOf(drafts.bring({ script: "", title: "Continued run", ...source }));
+      run.adopt({ id: resume, status: "approval_required", script: source?.script, input: source?.input });
+    } else if (!resume && source) {
+      // A draft that is just the same will do, unless its run is in the way.
+      const twin = drafts.open.find((draft) => isSame(draft, source) && draft.title === source.title &&
+        (start ? !isUnfinished(recordOf(draft)?.status) : !recordOf(draft)));
+      drafts.select(twin ?? drafts.bring(source));
     }
-    // The input is sent as it was typed, with every digit.
-    return execute(`${fields.slice(0, -1)},"input":${input.value}}`, editor.text);
+    draw();
+    const pane = paneOf(drafts.current());
+    if (resume && !pane.run.state.active) pane.run.resume();
+    if (start) pane.launch();
   }
 
-  /**
-   * @param {Answer} answer
-   * @param {string} script
-   */
-  function report({ id, status, result, truncated, error, warnings, logs, calls, attachments, usage }, script) {
-    const place = error?.line && script === editor.text ? { line: error.line, column: error.column ?? 1 } : undefined;
-    editor.mark(place);
-    return [
-      h("div", { class: "actions" }, badge(status), h("a", { href: link(`runs/${id}`) }, h("small", {}, id))),
-      error && errorNotice(error, place && button(`Line ${place.line}, column ${place.column}`, () => editor.goTo(place), "small")),
-      ...(warnings ?? []).map((warning) => notice("warn", h("span", {}, visible(warning)))),
-      status === "approval_required" && paused(id, () => execute(JSON.stringify({ resume: id }), script), shown.signal),
-      gauges(usage, calls?.length ?? 0, me.limits),
-      result && resultCard(result, truncated),
-      attachments && card("Attachments", null, h("div", { class: "padded stack" }, attachments.map(attachmentView))),
-      timeline(calls ?? [], usage.duration_ms),
-      logs?.length ? card("Logs", null, h("ol", { class: "logs", tabindex: "0" }, logs.map(({ level, text }) =>
-        h("li", { "data-level": level }, h("small", {}, level), h("span", {}, visible(text)))))) : null,
-    ];
+  function addBlank() {
+    const pane = paneOf(drafts.add({ script: "" }));
+    draw();
+    pane.focus();
   }
 
-  /**
-   * @param {string} script
-   * @param {string} [resume]
-   */
-  function open(script, resume) {
-    const before = editor.text;
-    editor.text = script;
-    save();
-    if (before !== editor.text) fill(restore, before !== example && button("Previous script", () => open(before), "small"));
-    if (resume) execute(JSON.stringify({ resume }), editor.text);
-  }
-
-  const shortcut = h("kbd", { "aria-hidden": "true" }, /Mac|iP/.test(navigator.platform) ? "⌘ Enter" : "Ctrl Enter");
-  const start = h("button", { class: "primary small", "aria-keyshortcuts": "Control+Enter Meta+Enter", onclick: run }, "Run", shortcut);
-  const element = h("div", { class: "columns" },
-    card("Script", [restore, start], editor.element,
-      h("details", { class: "part", open: input.value !== "" }, h("summary", {}, "Input"), input),
-      h("label", { class: "part check" }, includeResults, "Include each call's result"),
-      announcement,
-    ),
-    output,
+  const reopen = button("Reopen", () => (drafts.reopen(), draw()), "small");
+  reopen.title = "Brings back the draft that was closed last";
+  const element = h("div", { class: "stack" },
+    h("div", { class: "drafts" }, strip, h("div", { class: "actions" },
+      button("New draft", addBlank, "small"),
+      button("Close draft", () => (drafts.close(drafts.current()), draw()), "small"),
+      reopen)),
+    slot,
   );
+  for (const draft of drafts.open) if (isUnfinished(recordOf(draft)?.status)) paneOf(draft);
+
+  let last = { time: -Infinity, script: "", input: "" };
   addEventListener("keydown", (event) => {
     if (!element.isConnected || event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    // The editor would take it for a new line.
     event.preventDefault();
-    if (!event.repeat) run();
-  });
-  return { element, open };
+    event.stopPropagation();
+    const { script, input = "" } = drafts.current();
+    const again = event.timeStamp - last.time < repeatMs && script === last.script && input === last.input;
+    last = { time: event.timeStamp, script, input };
+    if (!event.repeat && !again) paneOf(drafts.current()).start.click();
+  }, { signal, capture: true });
+  addEventListener("beforeunload", (event) => drafts.unkept.size > 0 && event.preventDefault(), { signal });
+  news.addEventListener("signedout", () => {
+    session.abort();
+    workbench = undefined;
+  }, { signal });
+  return { element, showRun, grant };
 }
 
 /**
- * A text of several lines is shown as that text, since its JSON would be hard to read.
- * @param {JSONText} result
- * @param {boolean} [truncated]
+ * @param {string} script
+ * @param {string} [resume]
  */
-function resultCard(result, truncated) {
-  const title = ["Result", truncated && badge("shortened")];
-  const text = result.startsWith('"') ? String(JSON.parse(result)) : "";
-  if (!text.includes("\n")) return card(title, copyButton(() => indented(result)), jsonBlock(result));
-  return card(title, [h("small", {}, "text"), copyButton(() => text)], h("pre", { tabindex: "0" }, visible(text)));
-}
-
-/**
- * Asks for the run's approvals, since those in its answer may be abridged. The run goes on by itself
- * once all have been decided here. A decision from elsewhere is only shown.
- * @param {string} run
- * @param {() => void} resume
- * @param {AbortSignal} signal
- */
-function paused(run, resume, signal) {
-  const pending = async () => (await pendingApprovals({ run, pages: Infinity, signal })).approvals;
-  return loaded(async () => {
-    const approvals = await pending();
-    let open = approvals.length;
-    const cards = approvals.map((approval) => approvalCard({ ...approval, script: undefined, input: undefined }, () => --open === 0 && resume()));
-    const state = h("div", {}, notice("warn", h("span", {}, "The run is paused until its calls are approved or denied."), button("Continue", resume, "small")));
-    const decided = new AbortController();
-    poll(2, AbortSignal.any([signal, decided.signal]), async () => {
-      if (!state.isConnected) return;
-      const waiting = (await pending()).map(({ id }) => id);
-      for (const [at, { close }] of cards.entries()) if (!waiting.includes(approvals[at].id)) close();
-      if (waiting.length > 0) return;
-      decided.abort();
-      fill(state, notice("good", h("span", {}, "No call is waiting any more."), button("Continue", resume, "primary small")));
-    });
-    return [state, ...cards.map(({ element }) => element)];
-  });
-}
+export const openScript = (script, resume) => (resume ? continueRun(resume) : openDraft({ script }));

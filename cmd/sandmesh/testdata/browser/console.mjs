@@ -11,6 +11,8 @@ const see = (page, text) => page.getByText(text).filter({ visible: true }).first
 const card = (page, title) => page.locator("section.card").filter({ has: page.getByRole("heading", { name: title }) });
 const editor = (page) => page.getByLabel("Script", { exact: true });
 const resultOf = (page) => page.locator(".output > .card > pre").first().textContent();
+const answerWith = (page, status) =>
+  page.waitForResponse(async (response) => response.url().endsWith("/answer") && (await response.json()).status === status);
 
 async function run(page, script) {
   await editor(page).fill(script);
@@ -64,7 +66,7 @@ test("search shows what a model sees, and starts a script", async (t) => {
   await page.goBack();
   await press(page, "Start a script");
   assert.match(await editor(page).inputValue(), /toolmesh\.desk_echo\(\{\s+text: "",/);
-  await press(page, "Previous script");
+  await press(page, "Draft 1");
   assert.equal(await editor(page).inputValue(), "// my own work");
 
   assert.deepEqual((await pageTools(page, 1)).map((tool) => [tool.name, tool.annotations.readOnlyHint]), [["discover_tools", true]]);
@@ -96,7 +98,7 @@ test("a run shows its result, calls and faults, and can be found again", async (
     return [own, area.previousSibling.offsetHeight];
   });
   assert.ok(Math.abs(heights[0] - heights[1]) < 10, `the text and its coloured copy wrap alike: ${heights}`);
-  const answered = page.waitForResponse("**/execute");
+  const answered = answerWith(page, "ok");
   await run(page, `// Calls overlap. A model sees only the result.
 const topics = ["fuel", "approvals", "roles"];
 const [pages] = await Promise.all([
@@ -207,7 +209,7 @@ test("an approver sees a call as it is, and the owner continues the run", async 
   assert.match(await resultOf(lead.page), /^"forbidden.*reason: not <b>today<\/b>"$/);
 
   await goTo(page, "Run");
-  const paused = page.waitForResponse(/\/execute$/);
+  const paused = answerWith(page, "approval_required");
   await run(page, 'return await toolmesh.desk_echo({ text: "a" }).catch(error => error.message)');
   const [{ id }] = (await (await paused).json()).approvals;
   await press(page, "Withdraw");
@@ -243,6 +245,7 @@ test("a user connects an account, and no view shows a secret", async (t) => {
   await inspect(page, "connect-key");
   assert.doesNotMatch(await page.content(), /key-of-the|editors-secret/);
   assert.deepEqual(await page.evaluate(() => [localStorage.length, document.cookie]), [0, ""]);
+  page.once("dialog", (dialog) => dialog.accept());
   await press(page, "Sign out");
   await page.getByLabel("API key").waitFor();
   assert.equal(await page.evaluate(() => sessionStorage.length), 0);
@@ -284,6 +287,7 @@ test("the provider signs a user in, and renews the token until it cannot", async
   await signIn();
   assert.equal(await editor(page).inputValue(), "1 // kept");
 
+  page.once("dialog", (dialog) => dialog.accept());
   await press(page, "Sign out");
   await press(page, "Sign out there too");
   await page.waitForURL(/session\/end/);
