@@ -67,7 +67,8 @@ NO_RACE += TestAPauseOutlivesItsServer TestAScriptCannotWriteTheStoreOrEditSecre
 	TestASessionWithPlaywright TestAServerOnThePythonSDK TestMainJobWithThePythonClient \
 	TestConformanceOfSigningInToUpstreams TestClientsSignInThroughTheBroker TestFiveThousandCallsKeepToTheBackendsLimits \
 	TestAFollowUpWithTheTypeScriptAndPythonClients TestServerAndCommandsSearchByMeaning \
-	TestStoredDataOpensWhole TestWithoutAuthOnlyAPersonApproves
+	TestStoredDataOpensWhole TestWithoutAuthOnlyAPersonApproves \
+	TestTypesOfTheRealCatalogCompile TestTypesCheckScriptsThatRun TestEditorInABrowser
 NO_RACE_PATTERN := ($(subst $() ,|,$(NO_RACE)))
 NO_RACE_FILES = $(shell grep -rlwE '^func $(NO_RACE_PATTERN)' --include '*_test.go' --exclude-dir node_modules .)
 
