@@ -68,11 +68,13 @@ func (r *reply) decode(ctx context.Context) (*answer, error) {
 // unread is the failure of a call whose answer has come, but found no memory or no time to be read in.
 func unread(ctx context.Context, cause error, mayHaveFailed bool) *backend.Error {
 	failure := backend.Errorf(backend.CodeUnavailable, "the tool ran, but its answer could not be read")
-	if ledger.IsRefusal(cause) {
+	switch {
+	case ledger.IsRefusal(cause):
 		failure.Message += ": " + cause.Error()
-	} else if ctx.Err() != nil {
+	case ctx.Err() != nil:
 		failure.Code, failure.Message = backend.CodeTimeout, failure.Message+" in time; ask for less"
-	} else {
+	default:
+
 		failure.Detail = cause.Error()
 	}
 	if mayHaveFailed {
