@@ -43,15 +43,22 @@ func printTypes(t *testing.T, config string) string {
 
 const typedScript = `
 await toolmesh.memory_create_entities({ entities: [{ name: input.name, entityType: "x", observations: [] }] });
-const { entities } = await toolmesh.memory_read_graph();
+const { entities, attachments } = await toolmesh.memory_read_graph();
 const echoed = await toolmesh.odd_echo({ text: "a" });
 const [[cell]] = toolmesh.csv.parse("a,b", { header: false });
 await toolmesh.store.delete("key");
 const hash = crypto.createHash("md5").update(Buffer.from(cell)).digest("hex");
 const code = await toolmesh.odd_echo({ text: input.wrong }).catch((e) => e instanceof ToolError && e.code);
 console.log(new URL("https://example.com/?a=1").searchParams.get("a"), toolmesh.meta(echoed).next?.page);
+try { toolmesh.text(attachments?.[0].id ?? "") } catch (error) { console.log(error.message) }
 export default [entities.map((entity) => entity.name), echoed.text, hash.slice(0, 4), code];
 `
+
+// TypeScript takes a return only in a function.
+const returningScript = `export default async function (input) {
+	if (!input.text) return "nothing";
+	return await toolmesh.odd_echo({ text: input.text });
+}`
 
 const mistypedScript = `
 // @ts-expect-error a wrong type
@@ -87,6 +94,8 @@ func TestTypesCheckScriptsThatRun(t *testing.T) {
 	s := serve(t, config, "SANDMESH_DATA_DIR="+t.TempDir())
 	ran := s.request("POST /execute", encode(object{"code": typedScript, "input": object{"name": "Ada", "wrong": 1}}))
 	wantContains(t, ran.Raw, `[["Ada"],"a","0cc1","invalid_input"]`)
+	ran = s.request("POST /execute", encode(object{"code": returningScript, "input": object{"text": "b"}}))
+	wantContains(t, ran.Raw, `"result":{"text":"b"}`)
 
 	// Each global that the sandbox really has must be declared.
 	var globals []string
@@ -99,7 +108,7 @@ func TestTypesCheckScriptsThatRun(t *testing.T) {
 	wantContains(t, declarations, "// Backend broken has failed", "/** The name of the entity */")
 	typeCheck(t, declarations, map[string]string{
 		"typed.js": typedScript, "other.ts": typedScript, "mistyped.js": mistypedScript,
-		"globals.ts": "[" + strings.Join(globals, ", ") + "];",
+		"returning.js": returningScript, "globals.ts": "[" + strings.Join(globals, ", ") + "];",
 	})
 }
 

@@ -1,9 +1,12 @@
 // What a Sandmesh script can use. To check scripts, keep this file beside them, with this tsconfig.json:
 //
 //   {"compilerOptions": {"strict": true, "noEmit": true, "checkJs": true, "allowJs": true, "target": "esnext",
-//     "module": "preserve", "moduleDetection": "force", "lib": ["esnext"], "types": [], "noImplicitAny": false}}
+//     "module": "preserve", "moduleDetection": "force", "lib": ["esnext"], "types": [],
+//     "noImplicitAny": false, "useUnknownInCatchVariables": false}}
 //
-// TypeScript refuses a return outside a function. End a script with its value, or with: export default value
+// TypeScript refuses a return outside a function. So end a script with its value, or write all of it as
+//
+//   export default async function (input) { ... return value; }
 
 /** The request's input, or the arguments of a saved script. */
 declare var input: any;
@@ -22,6 +25,10 @@ declare class ToolError extends Error {
 }
 
 declare namespace toolmesh {
+  interface Files {
+    /** The files that came with the result, if any. */
+    attachments?: { id: string; mimeType: string; bytes: number }[];
+  }
   interface CsvOptions {
     delimiter?: string;
     header?: boolean | string[];
