@@ -58,7 +58,8 @@ func (a *api) consoleAssets() http.HandlerFunc {
 		content, mediaType, found := console.Asset(name)
 		if name == codemirror.Bundle.Name {
 			if content = editor(); content == nil {
-				writeProblem(w, http.StatusServiceUnavailable, "unavailable", "the server lacks CodeMirror; its log says why")
+				writeProblem(w, http.StatusServiceUnavailable, "unavailable",
+					"the server lacks CodeMirror; its log says why")
 				return
 			}
 		} else if !found {
@@ -131,7 +132,8 @@ func (a *api) consoleSettings(w http.ResponseWriter, r *http.Request) {
 		Auth    bool             `json:"auth"`
 		Keys    bool             `json:"keys"`
 		OIDC    *consoleProvider `json:"oidc,omitempty"`
-	}{Version: a.Version, MCP: a.addressFor(r) + "/mcp", Auth: settings != nil, Keys: settings != nil && len(settings.Keys) > 0}
+	}{Version: a.Version, MCP: a.addressFor(r) + "/mcp", Auth: settings != nil}
+	answer.Keys = settings != nil && len(settings.Keys) > 0
 	if settings != nil && settings.OIDC != nil {
 		answer.OIDC = a.providerFor(r, settings.OIDC)
 	}

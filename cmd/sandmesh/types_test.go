@@ -26,7 +26,8 @@ func typeCheck(t *testing.T, declarations string, scripts map[string]string) {
 	for name, script := range scripts {
 		writeFile(t, filepath.Join(dir, name), script)
 	}
-	if output, err := exec.CommandContext(t.Context(), testenv.NodeBin(t, "tsc"), "-p", dir).CombinedOutput(); err != nil {
+	tsc := exec.CommandContext(t.Context(), testenv.NodeBin(t, "tsc"), "-p", dir)
+	if output, err := tsc.CombinedOutput(); err != nil {
 		t.Errorf("tsc: %v\n%.3000s", err, output)
 	}
 }
@@ -87,7 +88,8 @@ func TestTypesCheckScriptsThatRun(t *testing.T) {
 		}}),
 		`{"name": "größe ändern", "inputSchema": {"type": "object"}}`,
 	}})
-	config := withBackends(t, entry(odd.Spec, "name", "odd"), object{"name": "broken", "command": "no-such-program"}, object{
+	broken := object{"name": "broken", "command": "no-such-program"}
+	config := withBackends(t, entry(odd.Spec, "name", "odd"), broken, object{
 		"name": "memory", "command": testenv.NodeBin(t, "mcp-server-memory"),
 		"env": object{"MEMORY_FILE_PATH": filepath.Join(t.TempDir(), "memory.jsonl")},
 	})

@@ -24,7 +24,7 @@ const (
 	pointerBytes = 24
 )
 
-var errTypesWait = access.Refuse(access.Busy, "your other requests have kept this one waiting: send fewer at once")
+var errKeptWaiting = access.Refuse(access.Busy, "your other requests have kept this one waiting: send fewer at once")
 
 // Types returns a .d.ts file of all that the caller's scripts can use, in parts. They stay reserved in the
 // context's account, if it has one.
@@ -68,7 +68,7 @@ func (g *Gateway) declareSome(ctx context.Context, tools []*index.Tool) (text st
 	}
 	done, err := ledger.Compute(ctx, size)
 	if err != nil {
-		return "", 0, errTypesWait
+		return "", 0, errKeptWaiting
 	}
 	declarations := make([]string, count)
 	for i, tool := range tools[:count] {
@@ -86,7 +86,9 @@ func (g *Gateway) declareSome(ctx context.Context, tools []*index.Tool) (text st
 
 // Complete lists the names that the caller may have begun to type. It does not count towards their rate, which
 // typing would use up.
-func (g *Gateway) Complete(ctx context.Context, who access.Caller, typed string) (found catalog.Completions, err error) {
+func (g *Gateway) Complete(
+	ctx context.Context, who access.Caller, typed string,
+) (found catalog.Completions, err error) {
 	const maxTyped = 200
 	if utf8.RuneCountInString(typed) > maxTyped {
 		return found, access.Refuse(access.BadRequest, "match is longer than %d characters: send less", maxTyped)
@@ -94,7 +96,7 @@ func (g *Gateway) Complete(ctx context.Context, who access.Caller, typed string)
 	err = g.withTools(ctx, who, func(ctx context.Context, view *catalog.View) error {
 		done, err := ledger.Compute(ctx, view.SearchCost())
 		if err != nil {
-			return errTypesWait
+			return errKeptWaiting
 		}
 		defer done()
 		found = view.Complete(typed, run.BuiltinSummaries())

@@ -13,8 +13,8 @@ import (
 func TestLocateTakesOnlyThePinnedContent(t *testing.T) {
 	const right, wrong = "right", "wrong"
 	file := &File{
-		Title: "the thing", Name: "thing.js", Folder: "thing-1", SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(right))),
-		Variable: "SANDMESH_THING", ManualSteps: "copy it",
+		Title: "the thing", Name: "thing.js", Folder: "thing-1", Variable: "SANDMESH_THING", ManualSteps: "copy it",
+		SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(right))),
 	}
 	t.Setenv("PATH", "")
 	for _, c := range []struct{ embedded, named, cached, wantErr string }{

@@ -39,9 +39,9 @@ func TestABuildWithoutTheBundleFetchesItOnce(t *testing.T) {
 	t.Setenv(Bundle.Variable, "")
 	cache := t.TempDir()
 	var notes []string
+	notify := func(note string) { notes = append(notes, note) }
 	for range 2 {
-		_, err := Bundle.Locate(t.Context(), fstest.MapFS{}, "bundle", cache, func(s string) { notes = append(notes, s) })
-		if err != nil {
+		if _, err := Bundle.Locate(t.Context(), fstest.MapFS{}, "bundle", cache, notify); err != nil {
 			t.Fatal(err)
 		}
 	}

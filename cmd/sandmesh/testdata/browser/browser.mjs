@@ -24,6 +24,10 @@ export const press = (scope, name) => scope.getByRole("button", { name, exact: t
 export const see = (scope, text) => scope.getByText(text).filter({ visible: true }).first().waitFor();
 export const card = (page, title) => page.locator("section.card").filter({ has: page.getByRole("heading", { name: title }) });
 
+/** Reads a short script from the editor, or from the text area that stands in while that loads. */
+export const scriptOf = (editor) => editor.evaluate((content) =>
+  content.value ?? Array.from(content.querySelectorAll(".cm-line"), (line) => line.textContent).join("\n"));
+
 /** The console polls at once when its tab comes into view, which spares a test the wait. */
 export const pollNow = (page) => page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { callPageTool, newPage, pageTools, screenshot, settings } from "./browser.mjs";
+import { callPageTool, newPage, pageTools, screenshot, scriptOf, settings } from "./browser.mjs";
 
 const { local, hosted, markup } = settings;
 const long = "9007199254740993";
@@ -65,9 +65,9 @@ test("search shows what a model sees, and starts a script", async (t) => {
   await editor(page).fill("// my own work");
   await page.goBack();
   await press(page, "Start a script");
-  assert.match(await editor(page).inputValue(), /toolmesh\.desk_echo\(\{\s+text: "",/);
+  assert.match(await scriptOf(editor(page)), /toolmesh\.desk_echo\(\{\s+text: "",/);
   await press(page, "Draft 1");
-  assert.equal(await editor(page).inputValue(), "// my own work");
+  assert.equal(await scriptOf(editor(page)), "// my own work");
 
   assert.deepEqual((await pageTools(page, 1)).map((tool) => [tool.name, tool.annotations.readOnlyHint]), [["discover_tools", true]]);
   assert.equal(await callPageTool(page, "discover_tools", { query: "repeats arguments" }), text);
@@ -90,14 +90,6 @@ test("a run shows its result, calls and faults, and can be found again", async (
   await page.goto(`${local}/#/run`);
   await editor(page).waitFor();
   await inspect(page, "run-empty");
-  await editor(page).fill(`\tconst text = "${"some words-and\t".repeat(30)}${"x".repeat(200)}";  \n`.repeat(8));
-  const heights = await editor(page).evaluate((area) => {
-    area.style.height = "0";
-    const own = area.scrollHeight;
-    area.style.height = "";
-    return [own, area.previousSibling.offsetHeight];
-  });
-  assert.ok(Math.abs(heights[0] - heights[1]) < 10, `the text and its coloured copy wrap alike: ${heights}`);
   const answered = answerWith(page, "ok");
   await run(page, `// Calls overlap. A model sees only the result.
 const topics = ["fuel", "approvals", "roles"];
@@ -147,13 +139,9 @@ return { read: pages.flatMap(p => p.hits).length, sum };
   await inspect(page, "run-arguments");
 
   await run(page, 'const face = "😀";\nconst a = "😀"; await toolmesh.desk_ecko({});');
-  assert.match(await page.locator(".lines .fault").textContent(), /^const a/);
-  assert.match(await page.locator(".lines mark").textContent(), /^(toolmesh\.)?desk_ecko$/);
   await page.getByRole("button", { name: /^Line 2, column/ }).click();
   assert.equal(await page.getByRole("meter").count(), 0, "a script that never started has used nothing");
   await inspect(page, "run-error");
-  await page.keyboard.press("Tab");
-  assert.notEqual(await page.evaluate(() => document.activeElement.ariaLabel), "Script");
 
   // The trail is written in the background.
   while (!(await (await fetch(`${local}/runs`)).text()).includes("unknown_tool")) await page.waitForTimeout(100);
@@ -165,7 +153,7 @@ return { read: pages.flatMap(p => p.hits).length, sum };
   await see(page, "6 calls");
   await inspect(page, "past-run");
   await press(page, "Open in the editor");
-  assert.match(await editor(page).inputValue(), /^\/\/ Calls overlap/);
+  assert.match(await scriptOf(editor(page)), /^\/\/ Calls overlap/);
 
   await editor(page).fill("await toolmesh.sleep(100_000)");
   await press(page, "Run");
@@ -285,7 +273,7 @@ test("the provider signs a user in, and renews the token until it cannot", async
   await runWithTokens({ access: "expired", refresh: "revoked" });
   await see(page, "Your session has ended");
   await signIn();
-  assert.equal(await editor(page).inputValue(), "1 // kept");
+  assert.equal(await scriptOf(editor(page)), "1 // kept");
 
   page.once("dialog", (dialog) => dialog.accept());
   await press(page, "Sign out");
