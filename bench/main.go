@@ -20,7 +20,7 @@ import (
 
 func main() {
 	var search discovery.Options
-	only := flag.String("only", "gateway,rules,server,runs,sandbox,data,mcp,discovery,encoder,folder", "the parts to run")
+	only := flag.String("only", "gateway,rules,server,runs,sandbox,data,mcp,discovery,encoder,folder,editor", "the parts to run")
 	details := flag.Bool("details", false, "also print the figures behind the sandbox, data and discovery rows")
 	binary := flag.String("binary", "../bin/sandmesh", "the program that make build leaves")
 	peer := flag.String("peer", "../node_modules/.bin/mcp-server-everything", "the reference MCP server")
@@ -50,6 +50,7 @@ func main() {
 		"discovery": func() []results.Row { return results.Must(discovery.Rows(search)) },
 		"encoder":   func() []results.Row { return encoder.Rows(*model, *python) },
 		"folder":    folder.Rows,
+		"editor":    func() []results.Row { return service.TypingRows(*binary, *peer) },
 	}
 	names := strings.Split(*only, ",")
 	if slices.ContainsFunc(names, func(name string) bool { return parts[name] == nil }) {
