@@ -65,7 +65,12 @@ func TestDecisionsAndSignInsInABrowser(t *testing.T) {
 	mockmcp.Eventually(t, "the provider to be known", func() bool {
 		return s.request("GET /console/config.json", "").Get("oidc.token_endpoint").Str != ""
 	})
-	inBrowser(t, "decisions.mjs", object{"url": s.url, "provider": provider.Issuer})
+	hasty := serve(t, configFile(t, object{
+		"backends": []object{entry(desk.Spec)}, "approvals": object{"expiry": "1s"},
+		"roles": object{"default": object{"allow": []string{"*"}, "approve": []string{"*"}}},
+	}), "SANDMESH_DATA_DIR="+t.TempDir())
+	expiring := hasty.url + "/#/approvals/" + hasty.execute("toolmesh.m_echo({})").Get("approvals.0.id").Str
+	inBrowser(t, "decisions.mjs", object{"url": s.url, "provider": provider.Issuer, "expiring": expiring})
 }
 
 func TestOutagesInABrowser(t *testing.T) {

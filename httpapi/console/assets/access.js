@@ -2,7 +2,7 @@
 import { request } from "./api.js";
 import { fill, h, visible } from "./dom.js";
 import { time } from "./format.js";
-import { act, button, confirmed, empty, field, heading, link, loaded, notice, table } from "./ui.js";
+import { act, button, confirmed, empty, field, heading, instead, link, loaded, notice, table } from "./ui.js";
 
 /** @param {Visit} visit */
 export function accessView({ me, query, signal }) {
@@ -101,7 +101,7 @@ function userList(me, signal) {
       h("h2", {}, "Users"),
       h("p", {}, "Cutting a user off revokes their clients, and refuses their keys and sign-ins until restored."),
     )),
-    h("form", { class: "filters short", role: "search", onsubmit: (event) => (event.preventDefault(), reload()) },
+    h("form", { class: "filters short", role: "search", onsubmit: instead(reload) },
       field("Find a user", search), h("button", {}, "Search")),
     slot,
   );

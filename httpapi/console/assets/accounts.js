@@ -4,7 +4,7 @@ import { fill, h, visible } from "./dom.js";
 import { time } from "./format.js";
 import { leaveFor, stored } from "./session.js";
 import {
-  act, badge, button, card, confirmed, empty, field, heading, link, loaded, notice, submitButton,
+  act, badge, button, card, confirmed, empty, field, heading, instead, link, loaded, notice, submitButton,
 } from "./ui.js";
 
 /** Holds {href}, the way back to a run, while the browser is away at a backend's provider. */
@@ -21,7 +21,8 @@ const listAccounts = async (signal) => (await request("GET", "credentials", { si
  * @returns {string | undefined} The address of the run that sent the user here.
  */
 function runBehind(query) {
-  if (query.has("run") || query.get("back") === "run") wayBack.set({ href: link("run", { run: query.get("run") ?? "" }) });
+  const run = query.get("run") ?? "";
+  if (run || query.get("back") === "run") wayBack.set({ href: link("run", { run }) });
   else if (!["connected", "cancelled", "failed"].some((outcome) => query.has(outcome))) wayBack.clear();
   return wayBack.get()?.href;
 }
@@ -46,7 +47,7 @@ export function accountsView({ query, signal }) {
     const tell = (tone, text) => fill(news, notice(tone, h("span", {}, visible(text)), back()));
 
     if (done?.connected) tell("good", `${done.backend} is connected.`);
-    else if (cancelled) tell("warn", `The sign-in to ${cancelled.backend} was cancelled or refused. You can try again.`);
+    else if (cancelled) tell("warn", `The sign-in to ${cancelled.backend} was cancelled or refused.`);
     else if (asked && !asked.header) tell("warn", `Connect ${asked.backend} below, then try the call again.`);
     else if (query.has("connect") && !asked) tell("warn", "The link names a backend that you cannot connect.");
     else if (run) tell("plain", "A run waits for an account.");
@@ -119,7 +120,7 @@ function accountCard(account, signal, changed) {
   const emphasis = connected ? undefined : "primary";
   const removal = isStored && confirmed("Disconnect", "Remove the credential", () => change("DELETE"), "");
 
-  const form = h("form", { class: "filters short", "aria-label": backend, onsubmit: (event) => (event.preventDefault(), save()) },
+  const form = h("form", { class: "filters short", "aria-label": backend, onsubmit: instead(save) },
     labels.map((label, at) => field(label, inputs[at])),
     submitButton(isStored ? "Replace" : "Save", kind === "secret" ? emphasis : undefined),
     kind === "secret" && removal,
@@ -128,9 +129,11 @@ function accountCard(account, signal, changed) {
   const element = card([visible(backend), badge(stateOf(account))],
     isStored && updated_at && h("small", {}, "Updated ", time(updated_at)),
     problem && notice("warn", h("span", {}, visible(problem.replace(/^./, (first) => first.toUpperCase())),
-      refused_at && " ", refused_at && time(refused_at), kind === "oauth" ? ". Connect again." : ". Replace it below.")),
+      refused_at && " ", refused_at && time(refused_at),
+      kind === "oauth" ? ". Connect again." : ". Replace it below.")),
     kind === "oauth" ? [
-      h("div", { class: "part actions" }, button(isStored ? "Connect again" : `Connect ${backend}`, signIn, emphasis), removal),
+      h("div", { class: "part actions" },
+        button(isStored ? "Connect again" : `Connect ${backend}`, signIn, emphasis), removal),
       fields.length > 0 && h("details", { class: "part" }, h("summary", {}, "Use a token instead"), form),
     ] : h("div", { class: "part" }, form),
   );

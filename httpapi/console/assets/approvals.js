@@ -12,7 +12,8 @@ export async function pendingApprovals({ run, pages = 1, signal }) {
   const approvals = [];
   let cursor = "";
   do {
-    const page = await request("GET", `approvals?${new URLSearchParams({ ...(run && { run }), ...(cursor && { cursor }) })}`, { signal });
+    const query = new URLSearchParams({ ...(run && { run }), ...(cursor && { cursor }) });
+    const page = await request("GET", `approvals?${query}`, { signal });
     approvals.push(...(page.approvals ?? []));
     cursor = page.next_cursor;
   } while (cursor && --pages > 0);
@@ -27,7 +28,10 @@ export async function pendingApprovals({ run, pages = 1, signal }) {
  */
 const person = (user, name, email) => {
   const [first, ...rest] = new Set([name, email, userName(user)].filter(Boolean));
-  return [h("strong", {}, h("bdi", {}, visible(first ?? ""))), rest.length > 0 && h("span", {}, " (", h("bdi", {}, visible(rest.join(", "))), ")")];
+  return [
+    h("strong", {}, h("bdi", {}, visible(first ?? ""))),
+    rest.length > 0 && h("span", {}, " (", h("bdi", {}, visible(rest.join(", "))), ")"),
+  ];
 };
 
 /** @param {string} id */
@@ -40,7 +44,9 @@ const pathOf = (id) => `approvals/${encodeURIComponent(id)}`;
  */
 const current = (approval) => request("GET", pathOf(approval.id)).catch((error) => {
   if (!(error instanceof Refusal && error.status === 404)) throw error;
-  return { ...approval, status: Date.parse(approval.expires_at) <= Date.now() ? "expired" : "ended" };
+  // Long after its time, one that was approved would be forgotten too.
+  const overdue = Date.now() - Date.parse(approval.expires_at);
+  return { ...approval, status: overdue >= 0 && overdue < 60_000 ? "expired" : "ended" };
 });
 
 /**
@@ -97,7 +103,7 @@ export function approvalCard(approval, decided) {
     } catch (error) {
       await current(approval).then(show, () => {});
       if (!(error instanceof NoAnswer)) throw error;
-      if (status === "pending") throw new Error(`${error.message} Your decision may not have arrived.`, { cause: error });
+      if (status === "pending") throw new NoAnswer(`${error.message} Your decision may not have arrived.`);
     }
     footer.focus({ preventScroll: true });
     news.dispatchEvent(new Event("approvals"));
@@ -157,8 +163,9 @@ function oneApproval(id, signal) {
 }
 
 /** @param {Visit} visit */
-export function approvalsView({ id: linked, signal }) {
+export function approvalsView({ id: linked, query, signal }) {
   if (linked) return oneApproval(linked, signal);
+  const run = query.get("run") ?? "";
   const list = h("div", { class: "stack" });
   /** @type {Map<string, ReturnType<typeof approvalCard>>} */
   const cards = new Map();
@@ -169,7 +176,7 @@ export function approvalsView({ id: linked, signal }) {
 
   // Cards are only added, at the end, so that no other call's button moves under the pointer.
   const { status, refresh } = poll(5, signal, async () => {
-    const { approvals: pending, more } = await pendingApprovals({ pages, signal });
+    const { approvals: pending, more } = await pendingApprovals({ run, pages, signal });
     for (const approval of pending.filter(({ id }) => !cards.has(id))) {
       const shown = approvalCard(approval);
       cards.set(approval.id, shown);
@@ -181,6 +188,8 @@ export function approvalsView({ id: linked, signal }) {
     const waiting = new Set(pending.map(({ id }) => id));
     for (const [id, shown] of cards) if (!waiting.has(id)) await shown.close();
   });
-  const lead = "Each call is shown with the arguments that will be sent. After your decision, the run's owner continues it.";
+  const lead = run
+    ? [visible(`Only the calls of ${run}. `), h("a", { href: link("approvals") }, "All approvals")]
+    : "Each call is shown with the arguments that will be sent. After your decision, the run's owner continues it.";
   return [heading("Approvals", lead), status, nothing, list, showMore];
 }

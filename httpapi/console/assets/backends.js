@@ -46,11 +46,14 @@ function heldSection(signal, changed) {
 
 /** @param {Backend} backend */
 function backendCard({ name, transport, state, tools, error, warnings = [] }) {
-  return card([visible(name), badge(state)],
-    [h("small", {}, transport), tools > 0 ? h("a", { href: link("search", { backend: name }) }, counted(tools, "tool")) : h("small", {}, "no tools")],
+  const size = tools > 0
+    ? h("a", { href: link("search", { backend: name }) }, counted(tools, "tool"))
+    : h("small", {}, "no tools");
+  return card([visible(name), badge(state)], [h("small", {}, transport), size],
     ["failed", "unreachable"].includes(state) &&
       notice("bad", h("p", {}, visible(error ?? "An admin can see the cause."))),
-    state === "auth_required" && notice("warn", h("span", {}, "This backend needs your account."), h("a", { href: link("accounts", { connect: name }) }, "Connect it")),
+    state === "auth_required" && notice("warn", h("span", {}, "This backend needs your account."),
+      h("a", { href: link("accounts", { connect: name }) }, "Connect it")),
     warnings.length > 0 && h("details", { class: "part" },
       h("summary", {}, counted(warnings.length, "warning")),
       h("ul", {}, warnings.map((warning) => h("li", {}, visible(warning)))),

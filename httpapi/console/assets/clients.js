@@ -17,40 +17,60 @@ const shellWord = (word) => (/^[\w:/.@%-]+$/.test(word) ? word : `'${word.replac
 function snippets(url, withKey) {
   /** @param {string} reference */
   const headers = (reference) => withKey && { headers: { Authorization: `Bearer ${reference}` } };
-  const bridge = ["-y", "mcp-remote", url, ...(url.startsWith("http:") ? ["--allow-http"] : []), ...(withKey ? ["--header", "Authorization:${AUTHORIZATION}"] : [])];
+  const bridge = ["-y", "mcp-remote", url];
+  if (url.startsWith("http:")) bridge.push("--allow-http");
+  if (withKey) bridge.push("--header", "Authorization:${AUTHORIZATION}");
+  const flag = withKey ? ` \\\n  --header "Authorization: Bearer $${variable}"` : "";
+  const prompt = { type: "promptString", id: "sandmesh-key", description: "Sandmesh API key", password: true };
+  const environment = withKey && { env: { AUTHORIZATION: "Bearer YOUR_KEY" } };
   return [
-    ["Claude Code", "In a terminal",
-      `claude mcp add --transport http sandmesh ${shellWord(url)}${withKey ? ` \\\n  --header "Authorization: Bearer $${variable}"` : ""}`],
+    ["Claude Code", "In a terminal", `claude mcp add --transport http sandmesh ${shellWord(url)}${flag}`],
     ["Codex", "~/.codex/config.toml",
       `[mcp_servers.sandmesh]\nurl = ${JSON.stringify(url)}${withKey ? `\nbearer_token_env_var = "${variable}"` : ""}`],
     ["Cursor", "~/.cursor/mcp.json", json({ mcpServers: { sandmesh: { url, ...headers(`\${env:${variable}}`) } } })],
-    ["Gemini CLI", "~/.gemini/settings.json", json({ mcpServers: { sandmesh: { httpUrl: url, ...headers(`\${${variable}}`) } } })],
+    ["Gemini CLI", "~/.gemini/settings.json",
+      json({ mcpServers: { sandmesh: { httpUrl: url, ...headers(`\${${variable}}`) } } })],
     ["VS Code", ".vscode/mcp.json", json({
       servers: { sandmesh: { type: "http", url, ...headers("${input:sandmesh-key}") } },
-      ...(withKey && { inputs: [{ type: "promptString", id: "sandmesh-key", description: "Sandmesh API key", password: true }] }),
+      ...(withKey && { inputs: [prompt] }),
     })],
     ["Claude Desktop", "claude_desktop_config.json",
-      json({ mcpServers: { sandmesh: { command: "npx", args: bridge, ...(withKey && { env: { AUTHORIZATION: "Bearer YOUR_KEY" } }) } } })],
+      json({ mcpServers: { sandmesh: { command: "npx", args: bridge, ...environment } } })],
   ];
 }
 
+/**
+ * @param {Settings} settings
+ * @param {boolean} withKey
+ */
+function adviceFor({ auth, oidc }, withKey) {
+  if (!auth) return "This server asks for no sign-in, and takes connections from this machine only.";
+  if (withKey) {
+    return ["Put your key in the variable ", h("code", {}, variable),
+      ". VS Code asks for it instead, and for Claude Desktop it replaces ", h("code", {}, "YOUR_KEY"), "."];
+  }
+  if (oidc?.broker) return "The client needs only this address. It opens your browser, where you allow it and sign in.";
+  return "The client opens your browser to sign in. The provider must know the client, or let it register itself.";
+}
+
 /** @param {Visit} visit */
-export function clientsView({ settings: { mcp_url, auth, keys, oidc } }) {
-  const method = select("method", [...(keys ? [["key", "An API key"]] : []), ...(oidc ? [["oauth", "The identity provider"]] : [])], oidc?.broker ? "oauth" : null);
+export function clientsView({ settings }) {
+  const { mcp_url, keys, oidc } = settings;
+  const methods = [...(keys ? [["key", "An API key"]] : []), ...(oidc ? [["oauth", "The identity provider"]] : [])];
+  const method = select("method", methods, oidc?.broker ? "oauth" : null);
   const advice = h("p", { class: "prose" });
   const list = h("div", { class: "columns" });
   const draw = () => {
     const withKey = method.value === "key";
-    if (!auth) fill(advice, "This server asks for no sign-in, and takes connections from this machine only.");
-    else if (withKey) fill(advice, "Put your key in the variable ", h("code", {}, variable), ". VS Code asks for it instead, and for Claude Desktop it replaces ", h("code", {}, "YOUR_KEY"), ".");
-    else if (oidc?.broker) fill(advice, "The client needs only this address. It opens your browser, where you allow it and sign in.");
-    else fill(advice, "The client opens your browser to sign in. The provider must know the client, or let it register itself.");
-    fill(list, snippets(mcp_url, withKey).map(([client, where, text]) => card(client, [h("small", {}, where), copyButton(() => text)], h("pre", { tabindex: "0" }, text))));
+    fill(advice, adviceFor(settings, withKey));
+    fill(list, snippets(mcp_url, withKey).map(([client, where, text]) =>
+      card(client, [h("small", {}, where), copyButton(() => text)], h("pre", { tabindex: "0" }, text))));
   };
   method.addEventListener("change", draw);
   draw();
   return [
-    heading("Connect a client", "Any MCP client that speaks Streamable HTTP can use this address.", method.length > 1 && field("Clients sign in with", method)),
+    heading("Connect a client", "Any MCP client that speaks Streamable HTTP can use this address.",
+      methods.length > 1 && field("Clients sign in with", method)),
     card(h("code", {}, mcp_url), copyButton(() => mcp_url), advice),
     list,
   ];

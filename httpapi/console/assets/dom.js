@@ -6,7 +6,8 @@ import { unseenIn } from "./unseen.js";
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Record<string, string | boolean | undefined | ((event: Event) => unknown)>} [attributes] A function is a listener.
+ * @param {Record<string, string | boolean | undefined | ((event: Event) => unknown)>} [attributes]
+ *   A function is a listener.
  * @param {...(Child | Child[])} children
  */
 export function h(tag, attributes = {}, ...children) {
@@ -34,7 +35,8 @@ export function fill(parent, ...children) {
 const maxMarks = 200;
 
 /** @param {string} character */
-export const codePoint = (character) => `⟨U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}⟩`;
+export const codePoint = (character) =>
+  `⟨U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}⟩`;
 
 /**
  * Spells out the characters that show nothing or reorder their neighbours.

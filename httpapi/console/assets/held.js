@@ -50,8 +50,8 @@ export function heldChanges(signal) {
 /** @param {Configuration} configuration */
 function configurationNotes({ rejected, rejected_at, needs_restart, held, review_command }) {
   return [
-    rejected && card(["The configuration was rejected", badge("failed")], rejected_at && h("small", {}, time(rejected_at)),
-      h("p", { class: "part" }, "The earlier one is still in force. Correct the file, and it is read again."),
+    rejected && card("The configuration was rejected", rejected_at && h("small", {}, time(rejected_at)),
+      notice("bad", "The earlier one is still in force. Correct the file, and it is read again."),
       h("pre", { tabindex: "0" }, visible(rejected)),
     ),
     needs_restart.length > 0 &&

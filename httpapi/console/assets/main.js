@@ -7,7 +7,7 @@ import { backendsView } from "./backends.js";
 import { clientsView } from "./clients.js";
 import { fill, h, icon, visible } from "./dom.js";
 import { hasDrafts } from "./drafts.js";
-import { userName } from "./format.js";
+import { time, userName } from "./format.js";
 import { countHeld } from "./held.js";
 import { runView } from "./run.js";
 import { runsView } from "./runs.js";
@@ -63,6 +63,14 @@ function counter(topic, signal, count) {
   });
   news.addEventListener(topic, refresh, { signal });
   return element;
+}
+
+/** Keeps "just now" and "in 5 minutes" true on a page that stays open. */
+function updateTimes() {
+  for (const shown of document.querySelectorAll("time")) {
+    const { textContent } = time(shown.dateTime);
+    if (shown.textContent !== textContent) shown.textContent = textContent;
+  }
 }
 
 /** @param {AbortSignal} signal */
@@ -124,6 +132,7 @@ function showConsole(settings, me) {
   addEventListener("hashchange", route, { signal });
   route();
 
+  poll(20, signal, async () => updateTimes());
   news.addEventListener("signedout", () => {
     session.abort();
     showSignIn(settings, "Your session has ended. Sign in again to go on where you were.");

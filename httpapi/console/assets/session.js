@@ -27,7 +27,8 @@ export const tokens = stored("tokens");
 const attempt = stored("attempt");
 
 /** @param {Uint8Array} data */
-const base64url = (data) => btoa(String.fromCharCode(...data)).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+const base64url = (data) =>
+  btoa(String.fromCharCode(...data)).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 const random = () => base64url(crypto.getRandomValues(new Uint8Array(32)));
 
 /**
@@ -45,7 +46,8 @@ export function leaveFor(address) {
  * @param {Provider} oidc
  * @returns {Record<string, string>}
  */
-const clientParameters = ({ client_id, audience }) => ({ client_id, ...(/^(https?|urn):/.test(audience) && { resource: audience }) });
+const clientParameters = ({ client_id, audience }) =>
+  ({ client_id, ...(/^(https?|urn):/.test(audience) && { resource: audience }) });
 
 /** @param {Provider} oidc */
 export async function beginSignIn(oidc) {

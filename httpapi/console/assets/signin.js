@@ -1,7 +1,7 @@
 import { Refusal, request } from "./api.js";
 import { h } from "./dom.js";
 import { beginSignIn, endProviderSession, tokens } from "./session.js";
-import { act, button, failure, field, notice, submitButton } from "./ui.js";
+import { act, button, failure, field, instead, notice, submitButton } from "./ui.js";
 
 /**
  * Takes a key out of what people copy with it: quotes, white space, and the words of its header.
@@ -22,7 +22,8 @@ export function signInView({ keys, oidc }, problem) {
     await request("GET", "me", { token }).catch((error) => {
       // The server's reason helps with a provider's token, which has dots.
       const isKey = keys && !token.includes(".") && error instanceof Refusal && error.status === 401;
-      throw isKey ? new Error("This server does not know the key. Copy it again, or ask the operator for a new one.") : error;
+      if (!isKey) throw error;
+      throw new Error("This server does not know the key. Copy it again, or ask the operator for a new one.");
     });
     tokens.set({ access: token });
     location.reload();
@@ -30,10 +31,11 @@ export function signInView({ keys, oidc }, problem) {
   const provider = oidc?.client_id ? oidc : undefined;
   const reachable = provider?.authorization_endpoint;
   /** @type {HTMLFormElement} */
-  const form = h("form", { class: "card padded stack", onsubmit: (event) => (event.preventDefault(), act(form, useKey)) },
+  const form = h("form", { class: "card padded stack", onsubmit: instead(() => act(form, useKey)) },
     h("h1", {}, "Sign in"),
     provider && (reachable
-      ? button(`Sign in with ${new URL(provider.broker?.provider ?? provider.issuer).host}`, () => act(form, () => beginSignIn(provider)), "primary")
+      ? button(`Sign in with ${new URL(provider.broker?.provider ?? provider.issuer).host}`,
+        () => act(form, () => beginSignIn(provider)), "primary")
       : notice("warn", h("span", {}, "The identity provider cannot be reached."),
         button("Try again", () => location.reload(), "small"))),
     (keys || !provider) && [
@@ -43,7 +45,8 @@ export function signInView({ keys, oidc }, problem) {
     ],
     h("small", {}, "You stay signed in until you close this tab."),
     history.state?.leftProvider && provider?.end_session_endpoint &&
-      notice("warn", h("span", {}, "You are still signed in at the provider."), button("Sign out there too", () => endProviderSession(provider), "small")),
+      notice("warn", h("span", {}, "You are still signed in at the provider."),
+        button("Sign out there too", () => endProviderSession(provider), "small")),
     Boolean(problem) && failure(problem),
   );
   return form;

@@ -22,7 +22,10 @@ export function link(path, query = {}) {
  * @param {...Child} actions
  */
 export const heading = (title, lead, ...actions) =>
-  h("header", { class: "heading" }, h("div", {}, h("h1", { tabindex: "-1" }, visible(title)), h("p", {}, lead)), h("div", { class: "actions" }, actions));
+  h("header", { class: "heading" },
+    h("div", {}, h("h1", { tabindex: "-1" }, visible(title)), h("p", {}, lead)),
+    h("div", { class: "actions" }, actions),
+  );
 
 /**
  * @param {Child | Child[]} title
@@ -30,7 +33,8 @@ export const heading = (title, lead, ...actions) =>
  * @param {...(Child | Child[])} content
  */
 export const card = (title, aside, ...content) =>
-  h("section", { class: "card" }, h("header", {}, h("h2", {}, title), h("div", { class: "actions" }, aside)), ...content);
+  h("section", { class: "card" },
+    h("header", {}, h("h2", {}, title), h("div", { class: "actions" }, aside)), ...content);
 
 /**
  * @param {string} title
@@ -42,7 +46,8 @@ export const empty = (title, ...advice) => h("div", { class: "empty" }, h("stron
  * @param {"good" | "warn" | "bad" | "plain"} tone
  * @param {...Child} content
  */
-export const notice = (tone, ...content) => h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, content);
+export const notice = (tone, ...content) =>
+  h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, content);
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
@@ -84,7 +89,8 @@ export const field = (label, control) => h("label", { class: "field" }, h("span"
  * @param {string | null} chosen
  */
 export const select = (name, options, chosen) =>
-  h("select", { name }, options.map(([value, label = value]) => h("option", { value, selected: value === chosen }, label)));
+  h("select", { name }, options.map(([value, label = value]) =>
+    h("option", { value, selected: value === chosen }, label)));
 
 /**
  * A button that acts once for each gesture, and not again before a promise that the action returns has settled.
@@ -100,6 +106,16 @@ export const button = (label, action, kind) => guarded(h("button", { type: "butt
  * @param {string} [kind]
  */
 export const submitButton = (label, kind) => guarded(h("button", { class: kind }, label));
+
+/**
+ * A form's listener that does the action in place of leaving the page.
+ * @param {() => unknown} action
+ * @returns {(event: Event) => void}
+ */
+export const instead = (action) => (event) => {
+  event.preventDefault();
+  action();
+};
 
 /**
  * A button that asks once more.
@@ -142,7 +158,8 @@ export function copyButton(text) {
 export const table = (columns, rows) =>
   h("table", { class: "card" },
     h("thead", {}, h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name)))),
-    h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell, at) => h("td", { "data-column": columns[at] }, cell))))),
+    h("tbody", {}, rows.map((cells) =>
+      h("tr", {}, cells.map((cell, at) => h("td", { "data-column": columns[at] }, cell))))),
   );
 
 /**

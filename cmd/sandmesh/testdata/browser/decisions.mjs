@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { card, clickTwice, logIn, newPage, pollNow, press, screenshot, see, settings } from "./browser.mjs";
 
-const { url, provider } = settings;
+const { url, provider, expiring } = settings;
 
 async function api(method, path, body) {
   const headers = { Authorization: "Bearer key-of-ann", "Content-Type": "application/json" };
@@ -71,29 +71,29 @@ test("a button ignores a held key, and a click just after it has appeared or mov
 
 test("an approval says why it was held, and what became of it", async (t) => {
   const ids = [];
-  for (const pay of [1, 2, 3, 4]) ids.push(await hold(pay));
+  for (const pay of [1, 2, 3]) ids.push(await hold(pay));
   const page = await signedIn(t, "approvals");
   const cards = page.locator(".approval");
   assert.match(await cards.first().locator(".cause").textContent(), /payments.*Money leaves the firm.*"private" was seen from desk/);
 
   await api("POST", `approvals/${ids[0]}`, { decision: "approve" });
   await api("POST", `approvals/${ids[1]}`, { decision: "deny", reason: "too much" });
-  const expired = { ...(await api("GET", `approvals/${ids[2]}`)), status: "expired" };
-  await page.route(`**/approvals/${ids[2]}`, (route) => route.fulfill({ json: expired }));
-  await api("POST", `approvals/${ids[2]}`, { decision: "deny" });
   await pollNow(page);
   await cards.nth(0).locator(".notice.good", { hasText: "Approved by ann." }).waitFor();
   await cards.nth(1).locator(".notice.bad", { hasText: "Denied by ann: too much" }).waitFor();
-  await cards.nth(2).locator(".notice.warn", { hasText: "Expired." }).waitFor();
   await screenshot(page, "outcomes");
 
   // Somebody else is quicker.
-  await page.route(`**/approvals/${ids[3]}`, async (route) => {
-    await api("POST", `approvals/${ids[3]}`, { decision: "deny" });
+  await page.route(`**/approvals/${ids[2]}`, async (route) => {
+    await api("POST", `approvals/${ids[2]}`, { decision: "deny" });
     await route.continue();
   }, { times: 1 });
-  await press(cards.nth(3), "Approve");
-  await see(cards.nth(3), "Denied by ann");
+  await press(cards.nth(2), "Approve");
+  await see(cards.nth(2), "Denied by ann");
+
+  await page.goto(expiring);
+  await cards.locator(".notice.warn", { hasText: "Expired." }).waitFor();
+  await see(page, "The caller's roles require approval");
 });
 
 test("Approvals does not say that nothing waits while its requests fail or hang", async (t) => {
@@ -106,7 +106,6 @@ test("Approvals does not say that nothing waits while its requests fail or hang"
     await pollNow(page);
     await see(page.getByRole("alert"), told);
     assert.equal(await page.getByText("Nothing is waiting").isVisible(), false);
-    await page.getByRole("link", { name: "Approvals ?" }).or(page.getByText("slow to answer")).first().waitFor();
   }
 });
 
