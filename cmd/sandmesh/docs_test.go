@@ -73,7 +73,7 @@ func TestDocumentedProgramsRun(t *testing.T) {
 			args := slices.Clone(command[1:])
 			args[len(args)-1] = strings.ReplaceAll(args[len(args)-1], documentedURL, s.url)
 			cmd := exec.Command(command[0], args...)
-			cmd.Env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+os.Getenv("HOME"))
+			cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}, env...)
 			printed, err := cmd.CombinedOutput()
 			return string(printed), err
 		}
@@ -104,7 +104,8 @@ func TestFolderScriptRuns(t *testing.T) {
 	wiki := filepath.Join(testenv.Root(), "examples", "wiki")
 	backups, _ := os.ReadFile(filepath.Join(wiki, "pages", "it", "backups.md"))
 	got := serve(t, filepath.Join(wiki, "sandmesh.yaml")).execute(codeBlocks(page, "js")[0])
-	if text := strings.TrimSpace(got.Get("result").Str); text == "" || !strings.HasSuffix(strings.TrimSpace(string(backups)), text) {
+	text := strings.TrimSpace(got.Get("result").Str)
+	if text == "" || !strings.HasSuffix(strings.TrimSpace(string(backups)), text) {
 		t.Errorf("got %s, want the page on backups", got.Raw)
 	}
 }
