@@ -38,6 +38,7 @@ func TestDecisionsAndSignInsInABrowser(t *testing.T) {
 	todo["per_user"] = true
 	headerOnly, _ := todoAPI(t, "passing")
 	headerOnly["per_user"] = object{"sources": []string{"header"}}
+	keyHash := fmt.Sprintf("%x", sha256.Sum256([]byte("key-of-ann")))
 	const audience = "https://mesh.example.com"
 	s := serve(t, configFile(t, object{
 		"backends": []object{
@@ -48,9 +49,7 @@ func TestDecisionsAndSignInsInABrowser(t *testing.T) {
 			},
 		},
 		"auth": object{
-			"keys": []object{
-				{"user": "ann", "sha256": fmt.Sprintf("%x", sha256.Sum256([]byte("key-of-ann"))), "roles": []string{"staff"}},
-			},
+			"keys": []object{{"user": "ann", "sha256": keyHash, "roles": []string{"staff"}}},
 			"oidc": object{
 				"issuer": provider.Issuer, "audience": audience, "scopes": []string{"tools"},
 				"client_id": testenv.OIDCPublicClient, "roles_claim": "groups",

@@ -31,7 +31,7 @@ type probeTarget struct {
 // Probe says why address takes no connection, without naming it. It returns nil also where it cannot tell: behind a
 // proxy, and for a private address if publicOnly is set.
 func (p *Prober) Probe(address *url.URL, publicOnly bool) error {
-	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: address}); proxy != nil {
+	if UsesProxy(&http.Request{URL: address}) {
 		return nil
 	}
 	target := probeTarget{HostPort(address), publicOnly}

@@ -7,7 +7,7 @@ import {
   act, badge, button, card, confirmed, empty, field, heading, instead, link, loaded, notice, submitButton,
 } from "./ui.js";
 
-/** Holds {href}, the way back to a run, while the browser is away at a backend's provider. */
+/** Holds {run}, the way back, while the browser is away at a backend's provider. */
 const wayBack = stored("way-back");
 
 /**
@@ -18,20 +18,20 @@ const listAccounts = async (signal) => (await request("GET", "credentials", { si
 
 /**
  * @param {URLSearchParams} query
- * @returns {string | undefined} The address of the run that sent the user here.
+ * @returns {{run: string} | null} The run that sent the user here. Its id is empty if it has not begun.
  */
 function runBehind(query) {
   const run = query.get("run") ?? "";
-  if (run || query.get("back") === "run") wayBack.set({ href: link("run", { run }) });
+  if (run || query.get("back") === "run") wayBack.set({ run });
   else if (!["connected", "cancelled", "failed"].some((outcome) => query.has(outcome))) wayBack.clear();
-  return wayBack.get()?.href;
+  return wayBack.get();
 }
 
 /** @param {Visit} visit */
 export function accountsView({ query, signal }) {
   const lead = "The accounts with which backends are called. What you store here is sealed, and never shown again.";
   const run = runBehind(query);
-  const back = () => run && h("a", { href: run }, "Back to the run");
+  const back = () => run && h("a", { href: link("run", run) }, "Back to the run");
   return [heading("Accounts", lead), loaded(async () => {
     const accounts = await listAccounts(signal);
     // Anybody can write a link, so it only points at what the server lists.
@@ -57,7 +57,7 @@ export function accountsView({ query, signal }) {
       if (!run) fill(news);
       else if (account?.connected) tell("good", `Your secret for ${account.backend} is saved.`);
       else tell("plain", "A run waits for an account.");
-      history.replaceState(null, "", link("accounts", run ? { back: "run", run: query.get("run") ?? "" } : {}));
+      history.replaceState(null, "", link("accounts", run ? { back: "run", ...run } : {}));
     };
     const first = asked ?? cancelled;
     return [

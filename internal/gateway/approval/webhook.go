@@ -68,10 +68,7 @@ func (s *Service) UseWebhook(hook Webhook) { s.webhook.Store(&hook) }
 // outlast a restart, and none is sent for a call that no longer waits.
 func (s *Service) StartAnnouncing() {
 	s.announcing.Go(func() {
-		client := &http.Client{
-			Transport: web.NewTransport(), Timeout: sendTimeout,
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		}
+		client := &http.Client{Transport: web.NewTransport(), Timeout: sendTimeout, CheckRedirect: web.NoRedirects}
 		defer client.CloseIdleConnections()
 		for ctx := s.opts.Stopping; ctx.Err() == nil; {
 			if s.announceDue(ctx, client) == announceBatch {

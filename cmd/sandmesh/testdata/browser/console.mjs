@@ -1,14 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { callPageTool, newPage, pageTools, screenshot, scriptOf, settings } from "./browser.mjs";
+import { callPageTool, card, logIn, newPage, pageTools, press, screenshot, scriptOf, see, settings } from "./browser.mjs";
 
 const { local, hosted, markup } = settings;
 const long = "9007199254740993";
 
-const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 const goTo = (page, name) => page.getByRole("navigation").getByRole("link", { name: new RegExp(`^${name}\\b`) }).click();
-const see = (page, text) => page.getByText(text).filter({ visible: true }).first().waitFor();
-const card = (page, title) => page.locator("section.card").filter({ has: page.getByRole("heading", { name: title }) });
 const editor = (page) => page.getByLabel("Script", { exact: true });
 const resultOf = (page) => page.locator(".output > .card > pre").first().textContent();
 const answerWith = (page, status) =>
@@ -37,14 +34,6 @@ async function signedIn(t, user, route) {
   await opened.page.keyboard.press("Enter");
   await opened.page.getByRole("navigation").waitFor();
   return opened;
-}
-
-/** Goes through the provider's own pages. */
-async function logIn(page, login) {
-  await page.locator("[name=login]").fill(login);
-  await page.locator("[name=password]").fill("any");
-  await page.locator("[type=submit]").click();
-  await press(page, "Continue");
 }
 
 test("search shows what a model sees, and starts a script", async (t) => {
