@@ -20,13 +20,17 @@ export function bytes(size) {
 }
 
 /** @param {number} ms */
-export const duration = (ms) => (ms < 1000 ? `${ms} ms` : `${number(ms / 1000)} s`);
+export const duration = (ms) => (ms < 1000 ? `${number(ms)} ms` : `${number(ms / 1000)} s`);
+
+/** @param {string} instant */
+export const moment = (instant) =>
+  new Date(instant).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 /** @param {string} instant */
 export function time(instant) {
   const date = new Date(instant);
   const minutes = Math.round((date.getTime() - Date.now()) / 60_000);
-  let text = date.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  let text = moment(instant);
   if (minutes === 0) text = date.getTime() > Date.now() + 5000 ? "in under a minute" : "just now";
   else if (Math.abs(minutes) < 60) text = relative.format(minutes, "minute");
   else if (Math.abs(minutes) <= 36 * 60) text = relative.format(Math.round(minutes / 60), "hour");

@@ -9,6 +9,7 @@ import { fill, h, icon, visible } from "./dom.js";
 import { hasDrafts } from "./drafts.js";
 import { time, userName } from "./format.js";
 import { countHeld } from "./held.js";
+import { overviewView } from "./overview.js";
 import { runView } from "./run.js";
 import { runsView } from "./runs.js";
 import { scriptsView } from "./scripts.js";
@@ -23,6 +24,7 @@ const allViews = [
   { path: "run", title: "Run", view: runView, outline: "M7 4.5v15L19 12z" },
   { path: "scripts", title: "Scripts", view: scriptsView, outline: "M6 3.5h12v17l-6-4.5l-6 4.5z" },
   { path: "runs", title: "Runs", view: runsView, outline: "M3.5 12a8.5 8.5 0 1 0 17 0a8.5 8.5 0 1 0-17 0M12 7v5l3 2" },
+  { path: "overview", title: "Overview", view: overviewView, outline: "M4 20h16M7 16v-5M12 16V5M17 16V9" },
   { path: "approvals", title: "Approvals", view: approvalsView, outline: "M12 3l7.5 3v6c0 4-3 7.5-7.5 9c-4.5-1.5-7.5-5-7.5-9V6zM9 12l2 2l4-4" },
   { path: "backends", title: "Backends", view: backendsView, outline: "M4 4.5h16v6H4zM4 13.5h16v6H4zM7.5 7.5h1M7.5 16.5h1" },
   { path: "accounts", title: "Accounts", view: accountsView, outline: "M8 8a4 4 0 1 0 8 0a4 4 0 1 0-8 0M5 20c1-6.5 13-6.5 14 0" },

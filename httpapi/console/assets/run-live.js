@@ -1,9 +1,8 @@
 // A run in progress, as Run and Runs both show it.
-import { Refusal, request } from "./api.js";
-import { fill, h } from "./dom.js";
+import { request } from "./api.js";
+import { h } from "./dom.js";
 import { counted, duration } from "./format.js";
-import { outputOf } from "./run-answer.js";
-import { act, button, failure, poll } from "./ui.js";
+import { act, button, poll } from "./ui.js";
 
 /**
  * Only its texts change, so that Stop stays where it is.
@@ -56,19 +55,5 @@ export function liveRun(run, { me, signal }, ended) {
   show();
   /** @type {HTMLElement} */
   const element = h("div", { class: "stack live" }, status, progress.element);
-  return element;
-}
-
-/**
- * Shows what one of the user's own past runs gave, if that is still kept.
- * @param {string} id
- * @param {Visit} visit
- */
-export function storedAnswer(id, { signal }) {
-  const element = h("div", { class: "stack stored" });
-  request("GET", `runs/${encodeURIComponent(id)}/answer`, { signal }).then(
-    (answer) => fill(element, outputOf(answer)),
-    (error) => (error instanceof Refusal && error.status === 404) || fill(element, failure(error)),
-  );
   return element;
 }

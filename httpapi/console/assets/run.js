@@ -135,9 +135,3 @@ function createWorkbench(me) {
   }, { signal });
   return { element, showRun, grant };
 }
-
-/**
- * @param {string} script
- * @param {string} [resume]
- */
-export const openScript = (script, resume) => (resume ? continueRun(resume) : openDraft({ script }));

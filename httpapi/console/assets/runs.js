@@ -1,84 +1,164 @@
-// Past runs, from the audit trail.
+// The list of runs, from the audit trail.
 import { request } from "./api.js";
 import { fill, h, visible } from "./dom.js";
-import { scriptBlock } from "./editor.js";
-import { compact, duration, number, time, userName } from "./format.js";
-import { errorNotice, gauges, timeline } from "./report.js";
-import { openScript } from "./run.js";
-import { act, badge, button, card, empty, field, heading, link, loaded, select, table } from "./ui.js";
+import { duration, moment, number, time, userName } from "./format.js";
+import { pastRunView, redrawn, stateBadge } from "./runs-past.js";
+import { act, button, empty, field, heading, link, poll, select, table } from "./ui.js";
 
-const statuses = [["", "Any"], ["ok", "OK"], ["error", "Error"], ["approval_required", "Approval required"], ["running", "Running"]];
+/** @typedef {import("./runs-past.js").PastRun} PastRun */
+/** @typedef {{runs: PastRun[], next_cursor?: string, searched_to?: string}} Page */
+
+const states = [
+  ["", "Any"], ["ok", "OK"], ["error", "Error"], ["running", "Running"], ["approval_required", "Approval required"],
+  ["approved", "Approved"], ["denied", "Denied"], ["withdrawn", "Withdrawn"], ["expired", "Expired"],
+];
+const shownTools = 3;
+/** The server searches a part of the trail for each request. So many are tried while nothing is found. */
+const mostParts = 5;
 
 /** @param {Visit} visit */
 export function runsView(visit) {
   if (visit.id) return pastRunView(visit);
-  const { me, query, signal } = visit;
-  const status = select("status", statuses, query.get("status"));
-  const user = h("input", { value: query.get("user") ?? "", placeholder: "Anybody", autocomplete: "off" });
-  const results = h("div");
-  const search = () => {
-    const filters = Object.fromEntries(Object.entries({ status: status.value, user: user.value.trim() }).filter(([, value]) => value));
-    history.replaceState(null, "", link("runs", filters));
-    fill(results, loaded(() => runList(filters, signal)));
+  const { me, query } = visit;
+  /** @type {(name: string, placeholder: string) => HTMLInputElement} */
+  const input = (name, placeholder) =>
+    h("input", { type: "search", value: query.get(name) ?? "", placeholder, autocomplete: "off", spellcheck: "false" });
+  const texts = {
+    text: input("text", "Script, arguments or error"), tool: input("tool", "Its whole name"),
+    status: select("status", states, query.get("status")), user: input("user", "Anybody"),
   };
-  status.addEventListener("change", search);
-  search();
-  return [
-    heading("Runs", me.auditor ? "Everybody's runs, newest first." : "Your runs, newest first."),
-    h("form", { class: "filters short", onsubmit: (event) => (event.preventDefault(), search()) },
-      field("Status", status), me.auditor && me.auth && field("User", user), h("button", {}, "Refresh")),
-    results,
-  ];
+  const times = { since: timeInput(query.get("since")), until: timeInput(query.get("until")) };
+  const results = h("div", { class: "stack" });
+  let shown = new AbortController();
+  let address = "";
+
+  /** @param {string} [cursor] */
+  function search(cursor = "") {
+    const filters = Object.fromEntries([
+      ...Object.entries(texts).map(([name, { value }]) => [name, value.trim()]),
+      ...Object.entries(times).map(([name, { value }]) => [name, value && new Date(value).toISOString()]),
+    ].filter(([, value]) => value));
+    if (!me.auditor) delete filters.user;
+    // A field also reports a change when it loses the focus, which must not take a link from under the pointer.
+    if (address === link("runs", { ...filters, cursor })) return;
+    history.replaceState(null, "", (address = link("runs", { ...filters, cursor })));
+    shown.abort();
+    shown = new AbortController();
+    fill(results, runList(filters, cursor, { ...visit, signal: AbortSignal.any([visit.signal, shown.signal]) }));
+  }
+  search(query.get("cursor") ?? "");
+
+  const form = h("form", { class: "filters", role: "search" },
+    field("Text", texts.text), field("Tool", texts.tool), field("Status", texts.status),
+    me.auditor && me.auth && field("User", texts.user),
+    h("div", { class: "filters run-times" },
+      field("From", times.since), field("To", times.until), h("button", {}, "Search")));
+  form.addEventListener("change", () => search());
+  form.addEventListener("submit", (event) => (event.preventDefault(), search()));
+  return [heading("Runs", me.auditor ? "Everybody's runs, newest first." : "Your runs, newest first."), form, results];
+}
+
+/** @param {string | null} instant The field shows it in local time. */
+function timeInput(instant) {
+  const date = new Date(instant ?? NaN);
+  const local = new Date(date.getTime() - date.getTimezoneOffset() * 60_000);
+  return h("input", { type: "datetime-local", max: "9999-12-31T23:59", value: local.toJSON()?.slice(0, 16) });
 }
 
 /**
  * @param {Record<string, string>} filters
+ * @param {string} cursor
  * @param {AbortSignal} signal
+ * @returns {Promise<Page>}
  */
-async function runList(filters, signal) {
-  const list = h("div", { class: "stack" });
-  /** @type {Run[]} */
-  const runs = [];
-  /** @param {string} [cursor] */
-  async function more(cursor) {
-    const page = await request("GET", `runs?${new URLSearchParams({ ...filters, limit: "50", ...(cursor && { cursor }) })}`, { signal });
-    const known = runs.length;
-    runs.push(...(page.runs ?? []));
-    const rows = runs.map((run) => [
-      h("a", { href: link(`runs/${run.id}`) }, h("code", {}, run.id)),
-      [badge(run.status), run.code && h("small", {}, ` ${run.code}${run.count ? `, ${run.count} times` : ""}`)],
-      visible(userName(run.user)), time(run.started_at), duration(run.duration_ms), number(run.call_count), compact(run.fuel),
-    ]);
-    fill(list,
-      runs.length > 0 ? table(["Run", "Status", "User", "Started", "Time", "Calls", "Fuel"], rows)
-        : h("div", { class: "card" }, empty("No runs", Object.keys(filters).length > 0 ? "None matches these filters." : "Runs from the console, MCP clients and REST appear here.")),
-      page.next_cursor && h("div", {}, button("Show older runs", () => act(list, () => more(page.next_cursor)))),
-    );
-    if (cursor) list.querySelectorAll("a")[known]?.focus();
+async function fetchPage({ status, ...filters }, cursor, signal) {
+  for (let part = 1; ; part++) {
+    const query = new URLSearchParams({ ...filters, ...(status && { state: status }), ...(cursor && { cursor }) });
+    /** @type {Page} */
+    const page = await request("GET", `runs?${query}`, { signal });
+    if (page.runs.length > 0 || !page.next_cursor || part === mostParts) return page;
+    cursor = page.next_cursor;
   }
-  await more();
-  return list;
 }
 
-/** @param {Visit} visit */
-function pastRunView({ id, me, signal }) {
-  return [heading(id, h("a", { href: link("runs") }, "All runs")), loaded(async () => {
-    /** @type {Run} */
-    const run = await request("GET", `runs/${encodeURIComponent(id)}`, { signal });
-    const { script, code, message } = run;
-    const calls = (run.calls ?? []).map((call) => ({
-      ...call, start_ms: Math.max(0, Date.parse(call.started_at) - Date.parse(run.started_at)), error: call.code ? { code: call.code } : undefined,
-    }));
-    const from = [run.address, run.key_id && `key ${run.key_id}`, run.client && `client ${run.client}`].filter(Boolean);
-    const mayContinue = run.status === "approval_required" && run.user === me.user;
-    return [
-      h("div", { class: "actions" }, badge(run.status), h("small", {}, h("bdi", {}, visible(userName(run.user))), ", ", time(run.started_at)),
-        mayContinue && button("Continue", () => openScript(script ?? "", run.id), "primary small")),
-      from.length > 0 && h("small", {}, visible(`From ${from.join(", ")}`)),
-      code && errorNotice({ code, message }),
-      gauges(run, run.call_count),
-      timeline(calls, run.duration_ms),
-      script && card("Script", button("Open in the editor", () => openScript(script), "small"), scriptBlock(script)),
-    ];
-  })];
+/**
+ * One page, which keeps itself up to date. Rows stay in place, and with them the focus and a selection.
+ * @param {Record<string, string>} filters
+ * @param {string} cursor
+ * @param {Visit} visit
+ */
+function runList(filters, cursor, { me, signal }) {
+  const columns = ["Run", "Status", ...(me.auditor && me.auth ? ["User"] : []), "Started", "Time", "Calls"];
+  const list = table(columns, []);
+  const [body, note, pages] = [list.tBodies[0], redrawn(), redrawn()];
+  const problems = h("div", { class: "run-problems" });
+  /** @type {Map<string, ReturnType<typeof runRow>>} */
+  let rows = new Map();
+  list.classList.add("runs");
+  list.hidden = true;
+
+  /** @param {PastRun} run */
+  function stopButton({ id, user }) {
+    const control = button("Stop", async () => {
+      const part = h("div");
+      fill(problems, part);
+      await act(part, () => request("DELETE", `runs/${encodeURIComponent(id)}`));
+      await refresh();
+    }, "small");
+    return (user === me.user || me.admin) && control;
+  }
+
+  const { status, refresh } = poll(filters.text ? 15 : 2, signal, async () => {
+    const { runs, next_cursor, searched_to } = await fetchPage(filters, cursor, signal);
+    const earlier = rows;
+    rows = new Map(runs.map(({ id }) => [id, earlier.get(id) ?? runRow(columns, stopButton)]));
+    for (const [id, row] of earlier) if (!rows.has(id)) row.element.remove();
+    for (const [at, row] of [...rows.values()].entries()) {
+      row.show(runs[at]);
+      if (body.rows[at] !== row.element) body.insertBefore(row.element, body.rows[at] ?? null);
+    }
+    list.hidden = runs.length === 0;
+    const isFiltered = Object.keys(filters).length > 0;
+    note.show([list.hidden, searched_to], () => {
+      const reach = searched_to && `Runs from before ${moment(searched_to)} have not been searched yet.`;
+      if (!list.hidden) return reach && h("small", {}, reach);
+      return h("div", { class: "card" }, reach ? empty("None so far", reach)
+        : empty("No runs", isFiltered ? "None matches these filters."
+          : "Runs from the console, MCP clients and REST appear here."));
+    });
+    pages.show([next_cursor, searched_to], () => h("div", { class: "actions" },
+      cursor && h("a", { href: link("runs", filters) }, "Newest runs"),
+      next_cursor && h("a", { href: link("runs", { ...filters, cursor: next_cursor }) },
+        searched_to ? "Search older runs" : "Older runs"),
+      isFiltered && h("a", { href: link("runs") }, "Clear the filters")));
+  });
+  return [status, problems, list, note.element, pages.element];
+}
+
+/**
+ * @param {string[]} columns
+ * @param {(run: PastRun) => HTMLElement | false} stopButton
+ */
+function runRow(columns, stopButton) {
+  const cells = Object.fromEntries(columns.map((name) => [name, redrawn(h("td", { "data-column": name }))]));
+  return {
+    element: h("tr", {}, Object.values(cells).map((cell) => cell.element)),
+    /** @param {PastRun} run */
+    show(run) {
+      const { id, summary, tools = [], state, code, count } = run;
+      const more = tools.length > shownTools ? " and more" : "";
+      cells.Run.show([summary, tools], () => [
+        h("a", { href: link(`runs/${id}`), title: id }, visible(summary || (tools[0] ? `Call of ${tools[0]}` : id))),
+        summary && tools.length > 0 && h("small", {}, visible(tools.slice(0, shownTools).join(", ") + more)),
+      ]);
+      cells.Status.show([state, code, count], () => h("div", { class: "actions" },
+        stateBadge(run), state === "running" && stopButton(run),
+        code && code !== "cancelled" && h("small", {}, visible(code), count ? `, ${number(count)} times` : "")));
+      cells.User?.show(run.user, () => h("bdi", {}, visible(userName(run.user))));
+      const started = time(run.started_at);
+      cells.Started.show(started.textContent, () => started);
+      cells.Time.show(run.duration_ms, () => duration(run.duration_ms));
+      cells.Calls.show(run.call_count, () => number(run.call_count));
+    },
+  };
 }

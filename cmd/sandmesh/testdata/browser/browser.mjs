@@ -15,8 +15,9 @@ export async function newPage(t) {
   const page = await context.newPage();
   const errors = [];
   page.on("pageerror", (error) => errors.push(String(error)));
-  // A page that names no icon is asked for one anyway.
-  page.on("console", (message) => message.type() === "error" && !message.location().url.endsWith("/favicon.ico") && errors.push(message.text()));
+  // A page that names no icon is asked for one anyway, and a past run's output may not be kept.
+  const mayBeMissing = (message) => /\/(favicon\.ico|runs\/\w+\/(answer|result))$/.test(message.location().url);
+  page.on("console", (message) => message.type() === "error" && !mayBeMissing(message) && errors.push(message.text()));
   return { page, errors };
 }
 

@@ -172,7 +172,7 @@ test("an approver sees a call as it is, and the owner continues the run", async 
 
   await page.reload();
   await goTo(page, "Runs");
-  await page.getByRole("row", { name: "approval required" }).getByRole("link").click();
+  await page.getByRole("row", { name: "approved" }).getByRole("link").click();
   await press(page, "Continue");
   assert.ok((await resultOf(page)).includes(long));
 
