@@ -154,7 +154,8 @@ func (a *api) run(w http.ResponseWriter, r *http.Request) {
 	a.Gateway.Announce(owner)
 	past, calls, err := a.Audit.Show(r.Context(), id, owner)
 	if errors.Is(err, store.ErrNotFound) || err == nil && owner != nil && !who.Is(past.User) {
-		err = access.Refuse(access.NotFound, "there is no run %.80q for you: GET /runs lists those that are still kept", id)
+		err = access.Refuse(access.NotFound,
+			"there is no run %.80q for you: GET /runs lists those that are still kept", id)
 	} else if err != nil {
 		err = a.trailDown(r, err)
 	}
@@ -199,7 +200,8 @@ func (a *api) overviewFor(r *http.Request) (none audit.Overview, _ error) {
 	if err := decodeQuery(r, &asked); err != nil {
 		return none, err
 	}
-	period := slices.IndexFunc(audit.Periods, func(p audit.Period) bool { return p.Name == cmp.Or(asked.Period, "24h") })
+	name := cmp.Or(asked.Period, "24h")
+	period := slices.IndexFunc(audit.Periods, func(p audit.Period) bool { return p.Name == name })
 	if period < 0 {
 		return none, access.Refuse(access.BadRequest, "period is %.40q, want 1h, 24h, 7d or 30d", asked.Period)
 	}
@@ -211,7 +213,8 @@ func (a *api) overviewFor(r *http.Request) (none audit.Overview, _ error) {
 	if err != nil {
 		return none, err
 	}
-	overview, err := a.Audit.Overview(r.Context(), user, audit.Periods[period], time.Duration(asked.UTCOffset)*time.Minute)
+	offset := time.Duration(asked.UTCOffset) * time.Minute
+	overview, err := a.Audit.Overview(r.Context(), user, audit.Periods[period], offset)
 	if err != nil {
 		return none, a.trailDown(r, err)
 	}
@@ -233,5 +236,6 @@ func (a *api) trailDown(r *http.Request, err error) error {
 	if r.Context().Err() == nil {
 		a.Log.Warn("cannot read the audit trail", zap.Error(err))
 	}
-	return access.Refuse(access.Unavailable, "the store cannot be read: try again shortly").WithCode(backend.CodeStoreUnavailable)
+	return access.Refuse(access.Unavailable, "the store cannot be read: try again shortly").
+		WithCode(backend.CodeStoreUnavailable)
 }

@@ -41,6 +41,7 @@ func historyConfig(t *testing.T, expiry string) object {
 			"list": read("/list"), "broken": read("/broken"), "save": write, "pay": write,
 		}},
 	}))
+	keys := []object{keyEntry("ann", "user"), keyEntry("bob", "user"), keyEntry("lead", "lead")}
 	return object{
 		"backends": []object{
 			{"name": "shop", "dadl": dadl, "url": api.URL}, {"name": "depot", "dadl": dadl, "url": api.URL},
@@ -50,7 +51,7 @@ func historyConfig(t *testing.T, expiry string) object {
 			"message": "Money leaves the house",
 		}},
 		"approvals": object{"expiry": expiry},
-		"auth":      object{"keys": []object{keyEntry("ann", "user"), keyEntry("bob", "user"), keyEntry("lead", "lead")}},
+		"auth":      object{"keys": keys},
 		"roles":     object{"user": object{"allow": []string{"*"}}, "lead": object{"approver": true, "auditor": true}},
 	}
 }
@@ -166,7 +167,8 @@ func TestOverviewCountsKnownRuns(t *testing.T) {
 		pay := object{"code": `await toolmesh.shop_list({}); await toolmesh.shop_pay({text: "a"}); return 1`}
 		one.runAs("ann", pay)
 		paused := one.runAs("ann", pay)
-		other.request("POST /approvals/"+paused.Get("approvals.0.id").Str, `{"decision": "approve"}`, withKeyOf("lead")...)
+		approval := paused.Get("approvals.0.id").Str
+		other.request("POST /approvals/"+approval, `{"decision": "approve"}`, withKeyOf("lead")...)
 		other.runAs("ann", object{"resume": paused.Get("id").Str})
 		one.stop()
 		other.stop()

@@ -71,10 +71,10 @@ func appendMasked(out []byte, value gjson.Result, secret bool, depth int) []byte
 func appendMembers(out []byte, container gjson.Result, depth int) []byte {
 	isObject, brackets := container.IsObject(), "[]"
 	// Headers and variables often come as {"name": "Authorization", "value": "..."}.
-	var names []string
+	var names [2]string
 	if isObject {
 		brackets = "{}"
-		names = []string{container.Get("name").Str, container.Get("key").Str}
+		names = [2]string{container.Get("name").Str, container.Get("key").Str}
 	}
 	out = append(out, brackets[0])
 	start := len(out)
@@ -86,7 +86,7 @@ func appendMembers(out []byte, container gjson.Result, depth int) []byte {
 			out = append(appendMasked(out, key, false, depth), ':')
 		}
 		secret := holdsSecret(key.Str, member) ||
-			key.Str == "value" && slices.ContainsFunc(names, func(name string) bool { return holdsSecret(name, member) })
+			key.Str == "value" && (holdsSecret(names[0], member) || holdsSecret(names[1], member))
 		out = appendMasked(out, member, secret, depth)
 		return true
 	})
@@ -153,7 +153,8 @@ func namedValues(text string, isScript bool) (ranges [][2]int) {
 				continue
 			}
 			// A bare value is a parameter of an address or a command, where a key is a credential.
-			if isQuoted := next > value[1]; !isQuoted || !detect.IsHarmless(nameBefore(text[:i]), text[value[0]:value[1]]) {
+			isQuoted := next > value[1]
+			if !isQuoted || !detect.IsHarmless(nameBefore(text[:i]), text[value[0]:value[1]]) {
 				ranges = append(ranges, value)
 			}
 			i = next - 1

@@ -188,8 +188,8 @@ func (l *Log) get(ctx context.Context, query store.RunQuery) (Run, []Call, error
 	calls := make([]Call, len(callRows))
 	for i, c := range callRows {
 		calls[i] = Call{
-			Run: c.Run, Place: c.Place, User: c.User, Tool: c.Tool, Via: c.Via, Access: c.Access, Started: c.Started, Status: c.Status,
-			Code: c.Code, DurationMS: c.DurationMS, ResultBytes: c.ResultBytes, Count: c.Count,
+			Run: c.Run, Place: c.Place, User: c.User, Tool: c.Tool, Via: c.Via, Access: c.Access, Started: c.Started,
+			Status: c.Status, Code: c.Code, DurationMS: c.DurationMS, ResultBytes: c.ResultBytes, Count: c.Count,
 			Source: sourceOf(c.Source), Backend: c.Backend, Approval: c.Approval,
 			Why:       string(open(c.Why, whyContext(id, c.User, c.Place))),
 			Arguments: open(c.Arguments, callContext(id, c.User, c.Place)),

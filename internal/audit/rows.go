@@ -110,9 +110,9 @@ func (l *Log) prepare(e *entry) {
 		r.Started = orRevision(r.Started, e)
 		shown := maskScript(hide.Text(r.Script))
 		batch.Runs = append(batch.Runs, store.RunRow{
-			ID: r.ID, User: r.User, Started: r.Started, Revision: rank(isFinal(r.Status), e), Status: r.Status, Code: r.Code,
-			DurationMS: r.DurationMS, Fuel: r.Fuel, MemoryBytes: r.MemoryBytes, CallCount: r.CallCount, Count: r.Count,
-			Source:    l.storedSource(&r.Source),
+			ID: r.ID, User: r.User, Started: r.Started, Revision: rank(isFinal(r.Status), e),
+			Status: r.Status, Code: r.Code, Count: r.Count, Source: l.storedSource(&r.Source),
+			DurationMS: r.DurationMS, Fuel: r.Fuel, MemoryBytes: r.MemoryBytes, CallCount: r.CallCount,
 			ToolBytes: r.ToolBytes, AnswerBytes: r.AnswerBytes, Original: l.storedOriginal(e, shown),
 			Script:    l.seal([]byte(shown), runContext(r.ID, r.User, "script")),
 			Message:   l.seal([]byte(maskText(hide.Text(r.Message))), runContext(r.ID, r.User, "message")),
@@ -124,8 +124,9 @@ func (l *Log) prepare(e *entry) {
 		c.Started, c.Arguments = orRevision(c.Started, e), maskArguments(hide.JSON(c.Arguments))
 		c.Why = maskText(hide.Text(c.Why))
 		batch.Calls = append(batch.Calls, store.CallRow{
-			Run: c.Run, Place: c.Place, User: c.User, Started: c.Started, Revision: rank(isFinal(c.Status) && !mayBeRetried(c), e), Tool: c.Tool, Via: c.Via,
-			Access: c.Access, Status: c.Status, Code: c.Code, DurationMS: c.DurationMS, ResultBytes: c.ResultBytes,
+			Run: c.Run, Place: c.Place, User: c.User, Started: c.Started, Tool: c.Tool, Via: c.Via,
+			Revision: rank(isFinal(c.Status) && !mayBeRetried(c), e),
+			Access:   c.Access, Status: c.Status, Code: c.Code, DurationMS: c.DurationMS, ResultBytes: c.ResultBytes,
 			Count: c.Count, Source: l.storedSource(&c.Source), Backend: c.Backend, Approval: c.Approval,
 			Arguments: l.seal(c.Arguments, callContext(c.Run, c.User, c.Place)),
 			Why:       l.seal([]byte(c.Why), whyContext(c.Run, c.User, c.Place)),
@@ -135,7 +136,8 @@ func (l *Log) prepare(e *entry) {
 		v.Time, v.Reason = orRevision(v.Time, e), maskText(hide.Text(v.Reason))
 		batch.Events = append(batch.Events, store.EventRow{
 			ID: e.eventID, User: v.User, Time: v.Time, Action: v.Action, Subject: v.Subject, Run: v.Run, Count: v.Count,
-			Source: l.storedSource(&v.Source), Reason: l.seal([]byte(v.Reason), runContext(e.eventID, v.User, "reason")),
+			Source: l.storedSource(&v.Source),
+			Reason: l.seal([]byte(v.Reason), runContext(e.eventID, v.User, "reason")),
 		})
 	}
 }

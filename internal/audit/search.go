@@ -63,8 +63,8 @@ type searcher struct {
 // Search lists runs. Only a page of a search by text or state can be short without being the last.
 func (l *Log) Search(ctx context.Context, search Search) (Found, error) {
 	s := searcher{
-		Log: l, found: Found{Runs: []Listed{}}, state: search.State, words: bytes.Fields(bytes.ToLower([]byte(search.Text))),
-		limit: search.limit(), runsLeft: searchedRuns, bytesLeft: searchedBytes,
+		Log: l, found: Found{Runs: []Listed{}}, state: search.State, limit: search.limit(),
+		words: bytes.Fields(bytes.ToLower([]byte(search.Text))), runsLeft: searchedRuns, bytesLeft: searchedBytes,
 	}
 	if l == nil {
 		return s.found, nil
@@ -113,7 +113,11 @@ func (s *searcher) sift(ctx context.Context, rows []store.RunRow) (seen int, _ e
 		return 0, err
 	}
 	take := func(texts []store.RunTexts) error {
-		done, err := ledger.Compute(ctx, len(texts)*int(texts[0].Size))
+		var size int64
+		for _, text := range texts {
+			size += text.Size
+		}
+		done, err := ledger.Compute(ctx, int(size))
 		if err != nil {
 			return err
 		}

@@ -21,9 +21,10 @@ func idsOf(found Found) (ids string) {
 
 func TestSearchFindsOnlyWhatIsShown(t *testing.T) {
 	l, at := start(t, storetest.Open(t), Config{}), time.Now()
-	l.Call(Call{Run: "1", User: "ann", Tool: "crm_pay", Status: "ok", Arguments: []byte(`{"to":"MÜLLER","token":"hidden"}`)})
+	arguments, input := []byte(`{"to":"MÜLLER","token":"hidden"}`), []byte(`"hidden"`)
+	l.Call(Call{Run: "1", User: "ann", Tool: "crm_pay", Status: "ok", Arguments: arguments})
 	for i, run := range []Run{
-		{User: "ann", Script: "// Pay the rent\nconst password = 'hidden'", Original: &Original{Input: []byte(`"hidden"`)}},
+		{User: "ann", Script: "// Pay the rent\nconst password = 'hidden'", Original: &Original{Input: input}},
 		{User: "ann", Script: "return   100%_\n+ 1", Message: "no such invoice"},
 		{User: "bob", Script: "/**\n * Rent, again\n */"},
 	} {
@@ -56,7 +57,8 @@ func TestSearchStopsAndGoesOn(t *testing.T) {
 			for i := range c.runs {
 				id := fmt.Sprintf("%05d", i)
 				script := l.seal(fmt.Appendf(nil, "n%dn%*s", i, c.size, ""), runContext(id, "", "script"))
-				batch.Runs = append(batch.Runs, store.RunRow{ID: id, Started: time.UnixMilli(1), Status: "ok", Script: script})
+				row := store.RunRow{ID: id, Started: time.UnixMilli(1), Status: "ok", Script: script}
+				batch.Runs = append(batch.Runs, row)
 			}
 			ok(s.WriteTrail(t.Context(), batch))
 			first := must(l.Search(t.Context(), Search{Text: "n0n"}))
@@ -64,7 +66,8 @@ func TestSearchStopsAndGoesOn(t *testing.T) {
 			rest := must(l.Search(t.Context(), Search{Query: Query{Before: first.Next}, Text: "n0n"}))
 			equal(t, []any{idsOf(rest), rest.Next}, []any{"00000", ""})
 			// A plain list is never cut short.
-			equal(t, len(must(l.Search(t.Context(), Search{Query: Query{Limit: MaxLimit}})).Runs), min(c.runs, MaxLimit))
+			plain := must(l.Search(t.Context(), Search{Query: Query{Limit: MaxLimit}}))
+			equal(t, len(plain.Runs), min(c.runs, MaxLimit))
 		})
 	}
 }

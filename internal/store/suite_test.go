@@ -120,6 +120,7 @@ var suite = map[string]func(fixture){
 	"totals":                   testTotals,
 	"totals of lost runs":      testTotalsOfLostRuns,
 	"old totals":               testOldTotals,
+	"vanished runs":            testHoldsOfVanishedRuns,
 	"random trail":             testRandomTrail,
 	"flood of reads":           testFloodOfReads,
 	"flood of writes":          testFloodOfWrites,

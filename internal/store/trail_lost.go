@@ -59,7 +59,8 @@ func endLostRun(s session, run lostRun) error {
 	var row RunRow
 	status, code := run.ending()
 	err := s.one(row.fields(), "UPDATE audit_runs SET status = ?, code = ? "+
-		"WHERE id = ? AND revision = ? AND status = 'running' RETURNING "+runColumns, status, code, run.id, run.revision)
+		"WHERE id = ? AND revision = ? AND status = 'running' RETURNING "+runColumns,
+		status, code, run.id, run.revision)
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	} else if err != nil {

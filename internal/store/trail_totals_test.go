@@ -7,7 +7,8 @@ import (
 // sums gives the totals of the last ten days by backend, and checks that everybody's are the same.
 func (f fixture) sums(user string) map[string]Total {
 	f.Helper()
-	query := TotalsQuery{Since: past.Add(-240 * time.Hour).Truncate(time.Hour), Step: 300 * time.Hour, Steps: 1, Backends: 9}
+	since := past.Add(-240 * time.Hour).Truncate(time.Hour)
+	query := TotalsQuery{Since: since, Step: 300 * time.Hour, Steps: 1, Backends: 9}
 	all := must(f.TrailTotals(f.Context(), query))
 	query.User = &user
 	f.equal(must(f.TrailTotals(f.Context(), query)), all)
@@ -52,6 +53,19 @@ func testTotals(f fixture) {
 	})
 	other := TotalsQuery{User: new("other"), Since: past.Truncate(time.Hour), Step: time.Hour, Steps: 3}
 	f.equal(len(must(f.TrailTotals(f.Context(), other))), 0)
+}
+
+// Once a paused run is no longer stored, the trail alone says what became of it.
+func testHoldsOfVanishedRuns(f fixture) {
+	var batch TrailBatch
+	for run, at := range map[string]time.Time{"before": past.Add(-time.Second), "since": past.Add(time.Second)} {
+		batch.Runs = append(batch.Runs, RunRow{ID: run, Started: past, Status: StatusPaused})
+		batch.Calls = append(batch.Calls, CallRow{Run: run, Started: past, Status: StatusPaused})
+		batch.Events = append(batch.Events, EventRow{ID: run, Run: run, Time: at, Action: "deny"})
+	}
+	f.ok(f.WriteTrail(f.Context(), batch))
+	f.equal(must(f.TrailHolds(f.Context(), []string{"before"})), []Hold{{Run: "before"}})
+	f.equal(must(f.TrailHolds(f.Context(), []string{"since"})), []Hold{{Run: "since", LastAction: "deny"}})
 }
 
 func testTotalsOfLostRuns(f fixture) {

@@ -17,7 +17,8 @@ const (
 
 var (
 	// ambiguousName matches the names that programs use for ordinary data more often than for a secret.
-	ambiguousName = regexp.MustCompile(`^(keys?|signature)$|(^|_)(` + neutralKeys + `)_keys?$|^key_(field|column|prop)s?$`)
+	ambiguousName = regexp.MustCompile(`^(keys?|signature)$|(^|_)(` + neutralKeys + `)_keys?$|` +
+		`^key_(field|column|prop)s?$`)
 	// cursorName matches the names of places in a list.
 	cursorName   = regexp.MustCompile(`(^|_)(page|next|continuation|sync|pagination|cursor)_token$`)
 	placeholder  = regexp.MustCompile(`\$\{[\w.\[\]()?\s]*\}`)
@@ -47,7 +48,8 @@ func IsHarmless(name, value string) bool {
 
 // isPlain says that a value is a few words and numbers, as the name of a field, an issue or a file is.
 func isPlain(value string) bool {
-	if secretPieces.MatchString(value) || looksRandom(strings.Map(dropSeparator, value)) && !strings.Contains(value, ".") {
+	isRandom := looksRandom(strings.Map(dropSeparator, value)) && !strings.Contains(value, ".")
+	if isRandom || secretPieces.MatchString(value) {
 		return false
 	}
 	numbers := 0
