@@ -68,7 +68,8 @@ NO_RACE += TestAPauseOutlivesItsServer TestAScriptCannotWriteTheStoreOrEditSecre
 	TestConformanceOfSigningInToUpstreams TestClientsSignInThroughTheBroker TestFiveThousandCallsKeepToTheBackendsLimits \
 	TestAFollowUpWithTheTypeScriptAndPythonClients TestServerAndCommandsSearchByMeaning \
 	TestStoredDataOpensWhole TestWithoutAuthOnlyAPersonApproves \
-	TestTypesOfTheRealCatalogCompile TestTypesCheckScriptsThatRun TestEditorInABrowser
+	TestTypesOfTheRealCatalogCompile TestTypesCheckScriptsThatRun TestEditorInABrowser \
+	TestDecisionsAndSignInsInABrowser TestOutagesInABrowser
 NO_RACE_PATTERN := ($(subst $() ,|,$(NO_RACE)))
 NO_RACE_FILES = $(shell grep -rlwE '^func $(NO_RACE_PATTERN)' --include '*_test.go' --exclude-dir node_modules .)
 
