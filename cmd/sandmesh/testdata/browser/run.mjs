@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { describe, test } from "node:test";
-import { clickTwice, newPage, pollNow, press, screenshot, see, settings } from "./browser.mjs";
+import { clickTwice, newPage, pollNow, press, screenshot, scriptOf, see, settings } from "./browser.mjs";
 
 const { server, api } = settings;
 
@@ -9,8 +9,7 @@ const control = (page, name) => page.getByRole("button", { name, exact: true });
 const goTo = (page, name) => page.getByRole("navigation").getByRole("link", { name: new RegExp(`^${name}\\b`) }).click();
 const tab = (page, name) => page.getByRole("group", { name: "Drafts" }).getByRole("button", { name });
 const editor = (page) => page.getByLabel("Script", { exact: true });
-const scriptIn = (page) =>
-  editor(page).evaluate((e) => e.value ?? [...e.querySelectorAll(".cm-line")].map((line) => line.textContent).join("\n"));
+const scriptIn = (page) => scriptOf(editor(page));
 const input = (page) => page.getByLabel("Input as JSON");
 const resultOf = (page) => page.locator(".output > .card > pre").first().textContent();
 const ended = (page, status) => page.getByText(`Run ended: ${status}`).waitFor({ state: "attached" });
@@ -24,7 +23,9 @@ async function ask(user, method, path, body) {
 }
 
 async function approveElsewhere(user, decision = "approve") {
-  for (const { id } of (await ask(user, "GET", "approvals")).approvals) await ask(user, "POST", `approvals/${id}`, { decision });
+  // An approver is shown the other tests' calls too.
+  const own = (await ask(user, "GET", "approvals")).approvals.filter((approval) => approval.user === user);
+  for (const { id } of own) await ask(user, "POST", `approvals/${id}`, { decision });
 }
 
 async function signIn(page, user) {
