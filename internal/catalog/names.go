@@ -37,8 +37,8 @@ type Completions struct {
 	More bool `json:"more"`
 }
 
-// MaxCompletions and CompletionBytes bound [View.Complete]: its names, and each one's description.
-const MaxCompletions, CompletionBytes = 100, 400
+// maxCompletions and completionBytes bound [View.Complete]: its names, and each one's description.
+const maxCompletions, completionBytes = 100, 400
 
 // Complete finds the names that have the typed characters in their order, in any case, among builtins and the caller's
 // tools. Those that start with them come first, and then those that have them in one piece.
@@ -55,8 +55,8 @@ func (v *View) Complete(typed string, builtins []Summary) Completions {
 		case !hasInOrder(name, typed):
 			return
 		}
-		if len(*group) <= MaxCompletions {
-			s.Description = plaintext.ClipAtWord(s.Description, CompletionBytes)
+		if len(*group) <= maxCompletions {
+			s.Description = plaintext.ClipAtWord(s.Description, completionBytes)
 			*group = append(*group, s)
 		}
 	}
@@ -67,7 +67,7 @@ func (v *View) Complete(typed string, builtins []Summary) Completions {
 		consider(summarise(tool))
 	}
 	found := slices.Concat(starting, holding, scattered)
-	return Completions{append([]Summary{}, found[:min(len(found), MaxCompletions)]...), len(found) > MaxCompletions}
+	return Completions{append([]Summary{}, found[:min(len(found), maxCompletions)]...), len(found) > maxCompletions}
 }
 
 func hasInOrder(name, characters string) bool {

@@ -14,12 +14,14 @@ import (
 )
 
 const (
-	// maxTypesBytes is enough for about 70,000 tools.
+	// maxTypesBytes is enough for about 150,000 tools.
 	maxTypesBytes = 64 << 20
 	// typesBatch is how many bytes of schemas are printed in one turn on a processor.
 	typesBatch = 256 << 10
-	// typesCopies is the memory that printing takes, as a multiple of a schema's size.
+	// typesCopies is the memory that text takes while it is printed, as a multiple of its schemas' size.
 	typesCopies = 16
+	// treeCopies is the same for the tree of one dense schema. The printer's bounds keep that within maxTreeBytes.
+	treeCopies, maxTreeBytes = 128, 8 << 20
 	// pointerBytes covers a tool's place in a list that grows.
 	pointerBytes = 24
 )
@@ -62,7 +64,7 @@ func (g *Gateway) declareSome(ctx context.Context, tools []*index.Tool) (text st
 		t := tools[count]
 		size += len(t.Name) + len(t.Description) + len(t.InputSchema) + len(t.OutputSchema)
 	}
-	scratch := typesCopies * int64(size)
+	scratch := typesCopies*int64(size) + min(treeCopies*int64(size), maxTreeBytes)
 	if err := g.Reserve(ctx, ledger.Answer, scratch); err != nil {
 		return "", 0, err
 	}

@@ -1,5 +1,5 @@
 // Package pinned gets the files that Sandmesh makes of npm packages. They are never committed. make fetches them for
-// go:embed, and a program that was built without make fetches them into its cache.
+// embedding, and a program that was built without make fetches them into its cache.
 package pinned
 
 import (
