@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	// Totals are kept by [FineStep] for at least [FineFor], and by the hour until they are as old as totalsFor.
-	FineStep, FineFor = 5 * time.Minute, 26 * time.Hour
-	totalsFor         = 32 * 24 * time.Hour
+	// FineStep is what totals are kept by for fineFor. Then they are kept by the hour, until totalsFor.
+	FineStep  = 5 * time.Minute
+	fineFor   = 26 * time.Hour
+	totalsFor = 32 * 24 * time.Hour
 	// isFine is spelled as its index is.
 	isFine = "bucket % 3600000000 <> 0"
 	// totalsLock is negative, which no [owner] is.
@@ -50,7 +51,7 @@ type Total struct {
 // TotalsQuery selects one user's totals, or everybody's for nil.
 type TotalsQuery struct {
 	User *string
-	// Since is a multiple of [FineStep], as Step is. Beyond [FineFor] both are whole hours.
+	// Since is a multiple of [FineStep], as Step is. Beyond a day both are whole hours.
 	Since time.Time
 	Step  time.Duration
 	Steps int
@@ -216,7 +217,7 @@ func (d *database) pruneTotals(ctx context.Context, before time.Time) error {
 			}
 			fine, err = list(s, func(r *row) []any { return append(r.fields(), &r.owner) },
 				fmt.Sprintf(oldest, "AND "+isFine, deleteBatch)+
-					" RETURNING bucket, backend, "+eachTotalColumn("%s")+", owner", time.Now().Add(-FineFor))
+					" RETURNING bucket, backend, "+eachTotalColumn("%s")+", owner", time.Now().Add(-fineFor))
 			if err != nil {
 				return err
 			}

@@ -4,13 +4,13 @@ import (
 	"time"
 )
 
-// sums gives the totals of the last ten days by backend, and checks that everybody's are the same.
-func (f fixture) sums(user string) map[string]Total {
+// sums gives u's totals of the last ten days by backend, and checks that everybody's are the same.
+func (f fixture) sums() map[string]Total {
 	f.Helper()
 	since := past.Add(-240 * time.Hour).Truncate(time.Hour)
 	query := TotalsQuery{Since: since, Step: 300 * time.Hour, Steps: 1, Backends: 9}
 	all := must(f.TrailTotals(f.Context(), query))
-	query.User = &user
+	query.User = new("u")
 	f.equal(must(f.TrailTotals(f.Context(), query)), all)
 	sums := map[string]Total{}
 	for _, total := range all {
@@ -48,7 +48,7 @@ func testTotals(f fixture) {
 	}
 	calls := Total{Backend: "crm", Count: 6, Failed: 4, DurationMS: 40_010}
 	calls.Took[2], calls.Took[len(LatencyBounds)] = 1, 1
-	f.equal(f.sums("u"), map[string]Total{
+	f.equal(f.sums(), map[string]Total{
 		"": {Count: 9, Failed: 7, Held: 1, ToolBytes: 900, AnswerBytes: 10}, "crm": calls,
 	})
 	other := TotalsQuery{User: new("other"), Since: past.Truncate(time.Hour), Step: time.Hour, Steps: 3}
@@ -75,19 +75,19 @@ func testTotalsOfLostRuns(f fixture) {
 	}
 	f.ok(f.WriteTrail(f.Context(), batch))
 	f.race(4, nil, func(d *database, _ int) error { return d.EndLostRuns(f.Context(), time.Second) })
-	f.equal(f.sums("u"), map[string]Total{"": {Count: 1, Failed: 1}, "crm": {Backend: "crm", Count: 1, Failed: 1}})
+	f.equal(f.sums(), map[string]Total{"": {Count: 1, Failed: 1}, "crm": {Backend: "crm", Count: 1, Failed: 1}})
 
 	// Its process was only cut off.
 	batch.Runs[0].Status, batch.Runs[0].Revision, batch.Calls[0].Status, batch.Calls[0].Revision = "ok", 2, "ok", 2
 	f.ok(f.WriteTrail(f.Context(), batch))
 	call := Total{Backend: "crm", Count: 1}
 	call.Took[0] = 1
-	f.equal(f.sums("u"), map[string]Total{"": {Count: 1}, "crm": call})
+	f.equal(f.sums(), map[string]Total{"": {Count: 1}, "crm": call})
 }
 
 func testOldTotals(f fixture) {
 	const hours = 24
-	first := past.Add(-4 * FineFor).Truncate(time.Hour)
+	first := past.Add(-4 * fineFor).Truncate(time.Hour)
 	var batch TrailBatch
 	for at := first; at.Before(first.Add(hours * time.Hour)); at = at.Add(FineStep) {
 		batch.Runs = append(batch.Runs, RunRow{ID: at.String(), User: "u", Started: at, Status: "ok"})
@@ -95,7 +95,7 @@ func testOldTotals(f fixture) {
 	f.ok(f.WriteTrail(f.Context(), batch))
 	f.race(2, nil, func(d *database, _ int) error { return d.PruneTrail(f.Context(), first) })
 	f.equal(f.rows("audit_totals"), 2*hours)
-	f.equal(f.sums("u"), map[string]Total{"": {Count: int64(len(batch.Runs))}})
+	f.equal(f.sums(), map[string]Total{"": {Count: int64(len(batch.Runs))}})
 	f.ok(f.PruneTrail(f.Context(), past))
 	f.equal(f.rows("audit_totals"), 0)
 }

@@ -208,6 +208,6 @@ function scriptCard({ script }, original) {
   return card("Script", source && button("Open in the editor", () => openDraft(source), "small"),
     notes.map((note) => note && h("p", { class: "padded" }, visible(note))),
     scriptBlock(script),
-    source?.input && h("details", { class: "part" }, h("summary", {}, "Input, which only you can see"),
+    source?.input && h("details", { class: "part" }, h("summary", {}, "Input"),
       jsonBlock(source.input)));
 }
