@@ -67,8 +67,11 @@ for (const type of ["scroll", "resize"]) addEventListener(type, () => survey(fal
 
 addEventListener("keydown", (event) => (keyRepeats = event.repeat), true);
 for (const type of ["keyup", "blur"]) addEventListener(type, () => (keyRepeats = false));
-// Typing starts a new gesture.
-addEventListener("input", () => (lastPress = undefined), true);
+// An edit starts a new gesture. An editor that makes the change itself sends no input event.
+const editingKeys = new Set(["Backspace", "Delete"]);
+const forgetPress = () => (lastPress = undefined);
+for (const type of ["beforeinput", "input", "paste", "cut"]) addEventListener(type, forgetPress, true);
+addEventListener("keydown", (event) => editingKeys.has(event.key) && forgetPress(), true);
 
 // The rest of a double click reaches nothing, not even a link that has taken the button's place.
 addEventListener("click", (event) => {

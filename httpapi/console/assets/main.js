@@ -32,7 +32,8 @@ const allViews = [
   { path: "access", title: "Access", view: accessView, outline: "M5 11h14v9H5zM8 11V8a4 4 0 0 1 8 0v3M12 14.5v2" },
 ];
 
-const brand = () => h("div", { class: "brand" }, h("img", { src: new URL("console/logo.svg", root).href, alt: "" }), "Sandmesh");
+const brand = () =>
+  h("div", { class: "brand" }, h("img", { src: new URL("console/logo.svg", root).href, alt: "" }), "Sandmesh");
 
 /** @param {...import("./dom.js").Child} content */
 function showAlone(...content) {
@@ -124,7 +125,8 @@ function showConsole(settings, me) {
     const at = views.findIndex((view) => view.path === (path || "search"));
     for (const [place, link] of links.entries()) link.ariaCurrent = place === at ? "page" : null;
     document.title = `${views[at]?.title ?? "Not found"} · Sandmesh`;
-    fill(main, views[at]?.view({ me, settings, id, query: new URLSearchParams(query), signal: AbortSignal.any([signal, visit.signal]) })
+    const left = AbortSignal.any([signal, visit.signal]);
+    fill(main, views[at]?.view({ me, settings, id, query: new URLSearchParams(query), signal: left })
       ?? [heading("Not found", ""), empty("There is no such view", "Choose one in the navigation.")]);
     scrollTo(0, 0);
     focusTitle();
