@@ -70,6 +70,7 @@ NO_RACE += TestAPauseOutlivesItsServer TestAScriptCannotWriteTheStoreOrEditSecre
 	TestStoredDataOpensWhole TestWithoutAuthOnlyAPersonApproves \
 	TestTypesOfTheRealCatalogCompile TestTypesCheckScriptsThatRun TestEditorInABrowser \
 	TestDecisionsAndSignInsInABrowser TestOutagesInABrowser
+NO_RACE += TestRunViewInABrowser
 NO_RACE += TestTutorial TestDocumentedProgramsRun
 NO_RACE_PATTERN := ($(subst $() ,|,$(NO_RACE)))
 NO_RACE_FILES = $(shell grep -rlwE '^func $(NO_RACE_PATTERN)' --include '*_test.go' --exclude-dir node_modules .)
