@@ -1,4 +1,5 @@
 # If the cluster has a shared Gateway, leave this file out and name that one under parentRefs in routes.yaml.
+# Its owner must then set what the ClientTrafficPolicy in envoy-gateway.yaml does.
 apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway
 metadata:
