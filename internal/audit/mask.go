@@ -143,6 +143,7 @@ func namedValues(text string, isScript bool) (ranges [][2]int) {
 			quote = c
 		case quote == 0 && (strings.HasPrefix(text[i:], "//") || strings.HasPrefix(text[i:], "/*")):
 			inComment = true
+		case c == ':' && isScript && quote == 0 && endsWithBranch(text[:i]):
 		case (c == ':' || c == '=') && isSecretName(nameBefore(text[:i])):
 			within := quote
 			if !isScript {
@@ -161,6 +162,16 @@ func namedValues(text string, isScript bool) (ranges [][2]int) {
 		}
 	}
 	return ranges
+}
+
+// endsWithBranch says that the string before a colon is no name, as in ok ? "pass" : "fail".
+func endsWithBranch(text string) bool {
+	text = strings.TrimRight(text, " \t")
+	if text == "" || strings.IndexByte(quotes, text[len(text)-1]) < 0 {
+		return false
+	}
+	before, found := strings.CutSuffix(text[:len(text)-1], text[len(text)-1:]+nameBefore(text))
+	return found && strings.HasSuffix(strings.TrimRight(before, " \t"), "?")
 }
 
 func nameBefore(text string) string {

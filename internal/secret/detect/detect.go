@@ -46,8 +46,12 @@ type Span struct{ Start, End int }
 
 // IsSecretName says whether a variable, header, flag or parameter of this name holds a secret.
 func IsSecretName(name string) bool {
-	name = strings.ToLower(UpperName(wordBoundary.ReplaceAllString(name, "${1}_${2}")))
+	name = snakeName(name)
 	return secretWord.MatchString(name) && !aboutSecret.MatchString(name)
+}
+
+func snakeName(name string) string {
+	return strings.ToLower(UpperName(wordBoundary.ReplaceAllString(name, "${1}_${2}")))
 }
 
 // FlagName returns the name that an argument gets from the one before it.
