@@ -204,6 +204,10 @@ func (l *Log) get(ctx context.Context, query store.RunQuery) (Run, []Call, error
 }
 
 func runOf(row store.RunRow) Run {
+	if row.Status == statusRunning {
+		// Its revision is when it was recorded, which for a run that sleeps is long ago.
+		row.DurationMS += max(0, time.Since(time.UnixMicro(row.Revision)).Milliseconds())
+	}
 	return Run{
 		ID: row.ID, User: row.User, Started: row.Started, Status: row.Status, Code: row.Code,
 		DurationMS: row.DurationMS, Fuel: row.Fuel, MemoryBytes: row.MemoryBytes, CallCount: row.CallCount,

@@ -103,3 +103,11 @@ func TestOriginalIsWholeOrRefused(t *testing.T) {
 		equal(t, err, error(errUnopened))
 	}
 }
+
+func TestTimeOfASleepingRunGoesOn(t *testing.T) {
+	at := time.Now().Add(-time.Minute)
+	row := store.RunRow{ID: "1", Started: at, Revision: at.UnixMicro(), Status: statusRunning, DurationMS: 7}
+	equal(t, runOf(row).DurationMS >= 60_007, true)
+	row.Status = "ok"
+	equal(t, runOf(row).DurationMS, int64(7))
+}

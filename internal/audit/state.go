@@ -7,16 +7,19 @@ import (
 	"github.com/sandmesh/sandmesh/internal/store"
 )
 
-// What a run that has paused can have come to, without having gone on.
+// What a run that is recorded as paused can have come to.
 const (
 	stateApproved  = "approved"
 	stateDenied    = "denied"
 	stateWithdrawn = "withdrawn"
 	stateExpired   = "expired"
+	// stateInterrupted is that of a run which was resumed and then cut off, perhaps after its approved calls.
+	stateInterrupted = "interrupted"
 )
 
 // RunStates are all that a [Run] can be in.
-var RunStates = append(slices.Clone(RunStatuses), stateApproved, stateDenied, stateWithdrawn, stateExpired)
+var RunStates = append(slices.Clone(RunStatuses),
+	stateApproved, stateDenied, stateWithdrawn, stateExpired, stateInterrupted)
 
 // statusIn returns the status that runs in a state are recorded with.
 func statusIn(state string) string {
@@ -58,6 +61,8 @@ func stateOf(hold store.Hold) string {
 		return statusRunning
 	case hold.Pending:
 		return statusPaused
+	case hold.Interrupted:
+		return stateInterrupted
 	case hold.Approved && hold.State != "":
 		return stateApproved
 	case hold.State != "" && !hold.Denied:

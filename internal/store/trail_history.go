@@ -29,6 +29,8 @@ type Hold struct {
 	// Pending says that a call still waits for a person, and Approved that one would be sent now. Denied says that
 	// the last one that was asked about was refused.
 	Pending, Approved, Denied bool
+	// Interrupted says that no call is held any more: the run went on, and was cut off.
+	Interrupted bool
 	// LastAction is that of the last decision since the run paused, if the trail has one.
 	LastAction string
 }
@@ -41,10 +43,13 @@ func (d *database) TrailHolds(ctx context.Context, runs []string) (holds []Hold,
 		approved = "EXISTS (SELECT 1 FROM audit_calls c JOIN approvals p ON p.id = c.approval WHERE " + heldCalls +
 			" AND p.decision = 'approved' AND p.expires > {now})" +
 			" OR COALESCE((SELECT p.decision = 'approved' AND p.expires > {now}" + last
+		// Such a call has no backend either. Others without an approval were only unfinished.
+		interrupted = "NOT EXISTS (SELECT 1 FROM audit_calls c WHERE " + heldCalls +
+			" AND (c.approval <> '' OR c.backend = ''))"
 		query = `SELECT a.id, COALESCE(r.state, ''), COALESCE(r.kind, ''), COALESCE(r.code, ''),
 			COALESCE(r.state = 'running' AND r.lease_end > {now}, FALSE),
 			EXISTS (SELECT 1 FROM approvals p WHERE p.run = r.id AND p.decision = 'pending' AND p.expires > {now}),
-			` + approved + `, COALESCE((SELECT p.decision = 'denied'` + last + `,
+			` + approved + `, COALESCE((SELECT p.decision = 'denied'` + last + `, ` + interrupted + `,
 			COALESCE((SELECT e.action` + decisionsOn + `a.id
 				AND e.started >= (SELECT MAX(c.started) FROM audit_calls c WHERE ` + heldCalls + `)
 				ORDER BY e.started DESC LIMIT 1), '')
@@ -53,7 +58,8 @@ func (d *database) TrailHolds(ctx context.Context, runs []string) (holds []Hold,
 	err = d.use(ctx, trailRead, func(s session) (err error) {
 		holds, err = listIn(s, func(h *Hold) []any {
 			return []any{
-				&h.Run, &h.State, &h.Kind, &h.Code, &h.Claimed, &h.Pending, &h.Approved, &h.Denied, &h.LastAction,
+				&h.Run, &h.State, &h.Kind, &h.Code, &h.Claimed, &h.Pending, &h.Approved, &h.Denied, &h.Interrupted,
+				&h.LastAction,
 			}
 		}, query, runs)
 		return err

@@ -20,7 +20,11 @@ export function bytes(size) {
 }
 
 /** @param {number} ms */
-export const duration = (ms) => (ms < 1000 ? `${number(ms)} ms` : `${number(ms / 1000)} s`);
+export function duration(ms) {
+  if (ms < 1000) return `${number(ms)} ms`;
+  if (ms < 1_000_000) return `${number(ms / 1000)} s`;
+  return ms < 7_200_000 ? `${number(ms / 60_000)} min` : `${number(ms / 3_600_000)} h`;
+}
 
 /** @param {string} instant */
 export const moment = (instant) =>

@@ -30,7 +30,9 @@ const pauses = {
   denied: "The held call was denied, and was not sent.",
   withdrawn: "The held call was withdrawn, and was not sent.",
   expired: "The approval expired before the run continued, so the held call was not sent.",
+  interrupted: "The run continued, and was then cut off. The timeline shows what was sent.",
 };
+const refusals = ["denied", "withdrawn", "expired"];
 /** @type {Record<string, string | undefined>} */
 const outcomes = { approve: "approved", deny: "denied", withdraw: "withdrawn" };
 
@@ -73,14 +75,14 @@ export function pastRunView(visit) {
     const isOwn = run.user === me.user;
     const isOver = run.status === "ok" || run.status === "error";
     facts.show([run.state, run.code], () => factsOf(run));
-    state.show([run.status, run.state, run.code, run.resumable], () => {
+    state.show([run.status, run.state, run.code, run.resumable, run.decisions?.length], () => {
       if (run.status === "running") return liveRun(run, visit, refresh);
       if (run.code) return errorNotice({ code: run.code, message: run.message });
       return pauseNotice(run, isOwn && (() => continueRun(id, sourceOf(original))));
     });
     result.show(isOver, () => isOwn && isOver && keptOutput(run, signal));
     holds.show([run.calls?.filter(wasHeld), run.decisions], () => holdsOf(run));
-    usage.show(run.status, () => run.status !== "running" && [gauges(run, run.call_count), bytesOf(run)]);
+    usage.show([run.status, run.fuel, run.call_count], () => run.status !== "running" && [gauges(run, run.call_count), bytesOf(run)]);
     calls.show([run.calls, run.state, run.decisions], () => timeline(timed(run), run.duration_ms));
     // Until the server has said which it is, the script is neither offered nor declared lost.
     const showScript = () => script.show([run.script, Boolean(original)], () => scriptCard(run, original));
@@ -111,7 +113,7 @@ const keptOutput = ({ id, status }, signal) => loaded(async () => {
   if (status !== "ok") return null;
   const text = await request("GET", `${path}/result`, { signal, raw: true, seconds: 60 }).catch(expect(404));
   if (text instanceof Refusal) {
-    return h("small", {}, "The result is not kept. That of a run which wrote something is, for a while.");
+    return h("small", {}, "This run's result is not kept. Results of runs that wrote something are kept for a while.");
   }
   const truncated = text.length > longestResult;
   const result = truncated ? JSON.stringify(`${text.slice(0, longestResult)}\n…`) : text;
@@ -134,10 +136,13 @@ function factsOf(run) {
  * @param {PastRun} run
  * @param {(() => void) | false} resume
  */
-function pauseNotice({ id, state, resumable }, resume) {
-  const text = pauses[state];
+function pauseNotice(run, resume) {
+  const { id, state, resumable, calls = [] } = run;
+  const isMixed = state === "approved" &&
+    calls.some((call) => call.status === "approval_required" && refusals.includes(stateOf(call, run)));
+  const text = isMixed ? "Only some held calls are approved. Those are sent when the run continues." : pauses[state];
   if (!text) return null;
-  const isRefused = state !== "approval_required" && state !== "approved";
+  const isRefused = refusals.includes(state);
   const advice = isRefused && resumable && resume ? " If you continue, the script gets that as an error." : "";
   return notice(/** @type {"plain"} */ (toneOf(state)), h("span", {}, text, advice), h("span", { class: "actions" },
     state === "approval_required" && h("a", { href: link("approvals", { run: id }) }, "Approvals"),

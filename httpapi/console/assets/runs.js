@@ -11,6 +11,7 @@ import { act, button, empty, field, heading, link, poll, select, table } from ".
 const states = [
   ["", "Any"], ["ok", "OK"], ["error", "Error"], ["running", "Running"], ["approval_required", "Approval required"],
   ["approved", "Approved"], ["denied", "Denied"], ["withdrawn", "Withdrawn"], ["expired", "Expired"],
+  ["interrupted", "Interrupted"],
 ];
 const shownTools = 3;
 /** The server searches a part of the trail for each request. So many are tried while nothing is found. */

@@ -86,6 +86,33 @@ test("a paused run shows what became of it, without a reload", async (t) => {
   assert.deepEqual(errors, []);
 });
 
+test("a run that was cut off after its payment does not say that it is unsent", async (t) => {
+  const code = `// Pay once\nawait toolmesh.shop_pay({text: "a"});
+    for (;;) { await toolmesh.shop_list({}); await toolmesh.sleep(300) }`;
+  const { id, approvals } = await execute("ann", code);
+  await send("lead", `approvals/${approvals[0].id}`, { decision: "approve" });
+  const leaving = new AbortController();
+  const resumed = fetch(`${url}/execute`, {
+    method: "POST", headers: { Authorization: `Bearer ${keys.ann}` }, body: JSON.stringify({ resume: id }),
+    signal: leaving.signal,
+  }).catch(() => {});
+  while ((await send("ann", `runs/${id}`)).calls[0].status !== "ok") await new Promise((go) => setTimeout(go, 100));
+  leaving.abort();
+  await resumed;
+  const { page } = await signedIn(t, "ann", "runs?status=interrupted");
+  await row(page, /Pay once.*interrupted/).getByRole("link").click();
+  await see(page, "was then cut off");
+  await page.getByRole("button", { name: "Continue" }).waitFor();
+});
+
+test("a run with one call approved and one denied says so", async (t) => {
+  const { id, approvals } = await execute("ann", 'await Promise.all(["a", "b"].map(text => toolmesh.shop_pay({text})))');
+  await send("lead", `approvals/${approvals[0].id}`, { decision: "approve" });
+  await send("lead", `approvals/${approvals[1].id}`, { decision: "deny" });
+  const { page } = await signedIn(t, "ann", `runs/${id}`);
+  await see(page, "Only some held calls are approved");
+});
+
 test("a running run shows its progress, and can be stopped", async (t) => {
   const { page, errors } = await signedIn(t, "ann", "runs");
   const loop = "for (;;) { await toolmesh.shop_list({}); await toolmesh.sleep(300) }";
