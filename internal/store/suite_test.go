@@ -124,6 +124,7 @@ var suite = map[string]func(fixture){
 	"random trail":             testRandomTrail,
 	"flood of reads":           testFloodOfReads,
 	"flood of writes":          testFloodOfWrites,
+	"large inputs":             testLargeOriginalsGiveWay,
 	"upgrade":                  testUpgrade,
 	"reservations":             testReservations,
 	"shared connections":       testSharedConnections,

@@ -113,6 +113,23 @@ func (d *database) checkRoom(now trailUsage, users map[int64]string) error {
 	return nil
 }
 
+// sparingRoom leaves out the large originals of users whose kept records fill a quarter of their share. Running a
+// script again is a convenience, which must not use up the room that writes need.
+func (d *database) sparingRoom(now trailUsage, batch TrailBatch) TrailBatch {
+	const smallOriginal = 256
+	limit := d.trailLimit.Load()
+	batch.Runs = slices.Clone(batch.Runs)
+	for i, run := range batch.Runs {
+		if limit <= 0 || len(run.Original) <= smallOriginal {
+			continue
+		}
+		if own := now.of[owner(run.User)]; 4*own.kept >= Share(limit, now.total-own.reads-own.kept) {
+			batch.Runs[i].Original = nil
+		}
+	}
+	return batch
+}
+
 // keepWithinShares has each user who is above their share pay for what they add with their own oldest reads. They
 // lose no more than that, since it may be others who made their share smaller.
 func (d *database) keepWithinShares(s session, before trailUsage, change usages, users map[int64]string) error {

@@ -149,6 +149,22 @@ func (f fixture) raw() *sql.DB {
 }
 
 // What was stored before the bound is found by every filter, is never pushed out, and keeps nobody from writing.
+func testLargeOriginalsGiveWay(f fixture) {
+	f.LimitTrail(1 << 20)
+	const writes = 50 // Their originals alone are twice the user's share.
+	for i := range writes {
+		batch := runsOf("u", i, 1, StatusSent)
+		batch.Refusable, batch.Runs[0].Original = true, make([]byte, 20<<10)
+		if i == writes-1 {
+			batch.Runs[0].Original = []byte("small")
+		}
+		f.ok(f.WriteTrail(f.Context(), batch))
+	}
+	f.equal([]int{f.rows("audit_runs WHERE length(original) > 5"), f.rows("audit_runs WHERE length(original) = 5")},
+		[]int{5, 1})
+	f.size()
+}
+
 func testUpgrade(f fixture) {
 	old := f.raw()
 	first := createVersion + ";" + string(must(migrationFiles.ReadFile("migrations/0001_tables.sql")))

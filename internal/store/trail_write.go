@@ -72,7 +72,7 @@ func (d *database) WriteTrail(ctx context.Context, batch TrailBatch) error {
 			}
 		}
 		change, counted := usages{}, totals{}
-		if err := writeRuns(s, batch, change, counted); err != nil {
+		if err := writeRuns(s, d.sparingRoom(before, batch), change, counted); err != nil {
 			return err
 		}
 		if err := writeEvents(s, batch.Events, change); err != nil {
