@@ -68,7 +68,8 @@ type CallFigures struct {
 }
 
 func runFigures(t store.Total) RunFigures {
-	return RunFigures{t.Count - t.Failed - t.Held, t.Failed, t.Held, t.ToolBytes, t.AnswerBytes}
+	// A run that an earlier release paused during an upgrade is taken out of Held without having been put in.
+	return RunFigures{t.Count - t.Failed - t.Held, t.Failed, max(0, t.Held), t.ToolBytes, t.AnswerBytes}
 }
 
 func callFigures(t store.Total) CallFigures {

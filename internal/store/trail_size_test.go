@@ -166,20 +166,25 @@ func testLargeOriginalsGiveWay(f fixture) {
 }
 
 func testUpgrade(f fixture) {
-	old := f.raw()
+	old, hour := f.raw(), time.Now().UTC().Truncate(time.Hour)
+	earlier, recent := hour.Add(-48*time.Hour), hour.Add(-FineStep)
 	first := createVersion + ";" + string(must(migrationFiles.ReadFile("migrations/0001_tables.sql")))
 	first = strings.NewReplacer("{bytes}", "BYTEA", "{serial}", "BIGINT").Replace(first)
 	must(old.ExecContext(f.Context(), first+fmt.Sprintf(`
 		INSERT INTO %s VALUES (1, 1, TRUE);
 		INSERT INTO audit_runs VALUES ('old', %d, 'u', 1, 1, 'ok', '', 0, 0, 0, 1, '%s', NULL, NULL);
 		INSERT INTO audit_calls VALUES ('old', 0, 'u', 1, 1, 'step', 'flow', 'read', 'ok', '', 0, 0, NULL),
-			('lost', 0, 'u', 1, 1, 'step', '', 'read', 'ok', '', 0, 0, NULL)`,
-		versionTable, owner("u"), strings.Repeat("x", 200<<10))))
+			('lost', 0, 'u', 1, 1, 'step', '', 'read', 'ok', '', 0, 0, NULL);
+		INSERT INTO audit_runs VALUES ('a', %[2]d, 'u', %[4]d, 1, 'ok', '', 0, 0, 0, 0, NULL, NULL, NULL),
+			('b', %[2]d, 'u', %[5]d, 1, 'error', '', 0, 0, 0, 0, NULL, NULL, NULL)`,
+		versionTable, owner("u"), strings.Repeat("x", 200<<10),
+		earlier.Add(FineStep).UnixMicro(), recent.Add(time.Second).UnixMicro())))
 	f.ok(old.Close())
 	f.database = f.open()
 	for _, user := range []*string{nil, new("u")} {
-		query := TotalsQuery{User: user, Since: time.Unix(0, 0), Step: time.Hour, Steps: 1}
-		f.equal(must(f.TrailTotals(f.Context(), query)), []Total{{Start: time.Unix(0, 0).UTC(), Count: 1}})
+		query := TotalsQuery{User: user, Since: earlier, Step: FineStep, Steps: 600}
+		f.equal(must(f.TrailTotals(f.Context(), query)),
+			[]Total{{Start: earlier, Count: 1}, {Start: recent, Count: 1, Failed: 1}})
 	}
 	f.LimitTrail(100 << 10)
 	f.ok(f.WriteTrail(f.Context(), runsOf("u", 0, 50, "ok")))
