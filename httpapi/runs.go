@@ -230,7 +230,7 @@ func (a *api) trailDown(r *http.Request, err error) error {
 	if errors.Is(err, audit.ErrCursor) {
 		return access.Refuse(access.BadRequest, "%v: pass next_cursor as it is", err)
 	}
-	if _, noMemory := errors.AsType[*ledger.Error](err); noMemory {
+	if ledger.IsRefusal(err) {
 		return access.Refuse(access.Busy, "%v", err)
 	}
 	if r.Context().Err() == nil {

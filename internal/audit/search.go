@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/sandmesh/sandmesh/internal/ledger"
 	"github.com/sandmesh/sandmesh/internal/plaintext"
@@ -64,7 +66,7 @@ type searcher struct {
 func (l *Log) Search(ctx context.Context, search Search) (Found, error) {
 	s := searcher{
 		Log: l, found: Found{Runs: []Listed{}}, state: search.State, limit: search.limit(),
-		words: bytes.Fields(bytes.ToLower([]byte(search.Text))), runsLeft: searchedRuns, bytesLeft: searchedBytes,
+		words: wordsOf(search.Text), runsLeft: searchedRuns, bytesLeft: searchedBytes,
 	}
 	if l == nil {
 		return s.found, nil
@@ -83,11 +85,11 @@ func (l *Log) Search(ctx context.Context, search Search) (Found, error) {
 		if err != nil {
 			return Found{}, err
 		}
-		seen, err := s.sift(ctx, rows)
+		sawAll, err := s.sift(ctx, rows)
 		switch {
 		case err != nil:
 			return Found{}, err
-		case seen == len(rows) && len(rows) < wanted.Limit:
+		case sawAll && len(rows) < wanted.Limit:
 			return s.found, nil
 		case s.isDone():
 			if s.found.Next = cursor(s.last.Started, s.last.ID); len(s.found.Runs) < s.limit {
@@ -99,18 +101,31 @@ func (l *Log) Search(ctx context.Context, search Search) (Found, error) {
 	}
 }
 
+// wordsOf drops the quotes that people put around a phrase.
+func wordsOf(text string) [][]byte {
+	return bytes.FieldsFunc(bytes.ToLower([]byte(text)), func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune(`"“”`, r)
+	})
+}
+
 func (s *searcher) isDone() bool {
 	return len(s.found.Runs) == s.limit || s.runsLeft <= 0 || s.bytesLeft <= 0 && len(s.words) > 0
 }
 
-// sift adds the rows that match, and returns how many it has looked at.
-func (s *searcher) sift(ctx context.Context, rows []store.RunRow) (seen int, _ error) {
-	runs, ids := make([]Run, len(rows)), make([]string, len(rows))
+// sift adds the rows that match, and says whether it has looked at all of them. It reads only the texts of those in
+// the state that is wanted.
+func (s *searcher) sift(ctx context.Context, rows []store.RunRow) (sawAll bool, _ error) {
+	runs := make([]Run, len(rows))
 	for i, row := range rows {
-		runs[i], ids[i] = runOf(row), row.ID
+		runs[i] = runOf(row)
 	}
-	if err := s.setStates(ctx, runs); err != nil {
-		return 0, err
+	if err := s.setStates(ctx, runs); err != nil || len(rows) == 0 {
+		return true, err
+	}
+	runs = slices.DeleteFunc(runs, func(run Run) bool { return s.state != "" && run.State != s.state })
+	ids, seen := make([]string, len(runs)), 0
+	for i, run := range runs {
+		ids[i] = run.ID
 	}
 	take := func(texts []store.RunTexts) error {
 		var size int64
@@ -137,17 +152,18 @@ func (s *searcher) sift(ctx context.Context, rows []store.RunRow) (seen int, _ e
 			err = take(make([]store.RunTexts, len(runs)-seen)) // The rest of a plain list goes without summaries.
 		}
 		if err != nil {
-			return 0, err
+			return false, err
 		}
 	}
-	return seen, nil
+	if seen < len(runs) {
+		return false, nil
+	}
+	s.last, s.runsLeft = runOf(rows[len(rows)-1]), s.runsLeft-(len(rows)-len(runs))
+	return true, nil
 }
 
 func (s *searcher) consider(run Run, texts store.RunTexts) {
 	s.last, s.runsLeft, s.bytesLeft = run, s.runsLeft-1, s.bytesLeft-texts.Size
-	if s.state != "" && run.State != s.state {
-		return
-	}
 	script, _ := s.keys.Open(texts.Script, runContext(run.ID, run.User, "script")...) // or else it stays empty
 	if s.matches(run, script, texts) {
 		s.found.Runs = append(s.found.Runs, Listed{run, summary(string(script)), texts.Tools})
@@ -159,7 +175,11 @@ func (s *searcher) matches(run Run, script []byte, texts store.RunTexts) bool {
 	missing := slices.Clone(s.words)
 	foundAllWith := func(text []byte) bool {
 		text = bytes.ToLower(text)
-		missing = slices.DeleteFunc(missing, func(word []byte) bool { return bytes.Contains(text, word) })
+		missing = slices.DeleteFunc(missing, func(word []byte) bool {
+			// Scripts and arguments spell a backslash as two.
+			return bytes.Contains(text, word) ||
+				bytes.ContainsRune(word, '\\') && bytes.Contains(text, bytes.ReplaceAll(word, []byte(`\`), []byte(`\\`)))
+		})
 		return len(missing) == 0
 	}
 	if len(missing) == 0 || foundAllWith(script) ||
@@ -173,16 +193,22 @@ func (s *searcher) matches(run Run, script []byte, texts store.RunTexts) bool {
 	})
 }
 
+var (
+	// scriptOpening matches the function that models often wrap a script in, and then the comments that come first.
+	scriptOpening = regexp.MustCompile(`^\s*(?:\(?async[\w\s]*\(\)\s*(?:=>\s*)?\{)?((?:\s*//.*|\s*/\*(?s:.*?)\*/)*)`)
+	lineEnd       = regexp.MustCompile(`\n|\*/`)
+)
+
 func summary(script string) string {
 	script = strings.TrimSpace(script)
-	script = script[:min(len(script), 16*maxSummary)]
-	var comment string
-	if rest, found := strings.CutPrefix(script, "//"); found {
-		comment, _, _ = strings.Cut(rest, "\n")
-	} else if rest, found := strings.CutPrefix(script, "/*"); found {
-		comment, _, _ = strings.Cut(rest, "*/")
-		comment, _, _ = strings.Cut(strings.TrimLeft(comment, "* \t\r\n"), "\n")
+	text := strings.ToValidUTF8(script[:min(len(script), 16*maxSummary)], "")
+	opening := scriptOpening.FindStringSubmatch(text)
+	text = cmp.Or(text[len(opening[0]):], text)
+	for _, line := range lineEnd.Split(opening[1], -1) {
+		if strings.ContainsFunc(line, unicode.IsLetter) {
+			text = strings.Trim(line, "/*=-─ \t\r")
+			break
+		}
 	}
-	words := strings.Fields(strings.ToValidUTF8(cmp.Or(strings.Trim(comment, "/* \t\r"), script), ""))
-	return strings.Clone(plaintext.Clip(strings.Join(words, " "), maxSummary))
+	return strings.Clone(plaintext.Clip(strings.Join(strings.Fields(text), " "), maxSummary))
 }

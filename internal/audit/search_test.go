@@ -21,7 +21,7 @@ func idsOf(found Found) (ids string) {
 
 func TestSearchFindsOnlyWhatIsShown(t *testing.T) {
 	l, at := start(t, storetest.Open(t), Config{}), time.Now()
-	arguments, input := []byte(`{"to":"MÜLLER","token":"hidden"}`), []byte(`"hidden"`)
+	arguments, input := []byte(`{"to":"MÜLLER","token":"hidden","in":"C:\\Users"}`), []byte(`"hidden"`)
 	l.Call(Call{Run: "1", User: "ann", Tool: "crm_pay", Status: "ok", Arguments: arguments})
 	for i, run := range []Run{
 		{User: "ann", Script: "// Pay the rent\nconst password = 'hidden'", Original: &Original{Input: input}},
@@ -33,7 +33,7 @@ func TestSearchFindsOnlyWhatIsShown(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"": "321", "RENT": "31", "rent müller": "1", "crm_pay": "1", "invoice": "2", "%_": "2", "bob": "3",
-		"hidden": "", "rent invoice": "",
+		"hidden": "", "rent invoice": "", `"such invoice"`: "2", `c:\users`: "1",
 	} {
 		equal(t, text+": "+idsOf(must(l.Search(t.Context(), Search{Text: text}))), text+": "+want)
 	}
@@ -110,4 +110,38 @@ func TestTimeOfASleepingRunGoesOn(t *testing.T) {
 	equal(t, runOf(row).DurationMS >= 60_007, true)
 	row.Status = "ok"
 	equal(t, runOf(row).DurationMS, int64(7))
+}
+
+func TestSummary(t *testing.T) {
+	for script, want := range map[string]string{
+		"// =======\r\n// Monthly report\r\n// =======\r\nreturn 1": "Monthly report",
+		"async () => {\n  // --- Count issues ---\n  return 1\n}":   "Count issues",
+		"async function main() {\n  return 1\n}":                    "return 1 }",
+		"/* One */ /* two */ return 1":                              "One",
+		"////\nreturn 1 // not first":                               "return 1 // not first",
+		"/* never closed":                                           "/* never closed",
+		"// 42":                                                     "// 42",
+		"":                                                          "",
+	} {
+		equal(t, summary(script), want)
+	}
+}
+
+func TestSearchByStatePassesOverOthers(t *testing.T) {
+	s := storetest.Open(t)
+	l := start(t, s, Config{})
+	var batch store.TrailBatch
+	for i := range runsAtOnce + 10 {
+		id, at := fmt.Sprintf("%03d", i), time.UnixMilli(1)
+		// Their scripts are more than a search reads, so the summaries below show that it has not read them.
+		script := l.seal(fmt.Appendf(nil, "n%d%*s", i, 1<<16, ""), runContext(id, "", "script"))
+		batch.Runs = append(batch.Runs, store.RunRow{ID: id, Started: at, Status: statusPaused, Script: script})
+		if i > 2 {
+			batch.Calls = append(batch.Calls, store.CallRow{Run: id, Started: at, Status: statusPaused})
+		}
+	}
+	ok(s.WriteTrail(t.Context(), batch))
+	first := must(l.Search(t.Context(), Search{Query: Query{Limit: 2}, State: stateInterrupted}))
+	rest := must(l.Search(t.Context(), Search{Query: Query{Limit: 2, Before: first.Next}, State: stateInterrupted}))
+	equal(t, []string{idsOf(first), first.Runs[0].Summary, idsOf(rest), rest.Next}, []string{"002001", "n2", "000", ""})
 }
