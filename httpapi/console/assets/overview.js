@@ -70,8 +70,7 @@ function axisOf({ since, step_seconds, runs }) {
   const clock = /** @type {const} */ ({ hour: "numeric", minute: "2-digit" });
   const isDaily = length === 24 * hour;
   const range = new Intl.DateTimeFormat(undefined, { ...day, ...clock });
-  const ticks = new Intl.DateTimeFormat(undefined,
-    isDaily ? day : length > hour ? { weekday: "short", hour: "numeric" } : clock);
+  const ticks = new Intl.DateTimeFormat(undefined, length > hour ? day : clock);
   return {
     steps: runs.steps.map((_, step) => range.formatRange(start(step), start(step + 1))),
     // A day that began in another season's time may start an hour early.

@@ -3,7 +3,7 @@ import { request } from "./api.js";
 import { fill, h, visible } from "./dom.js";
 import { duration, moment, number, time, userName } from "./format.js";
 import { pastRunView, redrawn, stateBadge } from "./runs-past.js";
-import { act, button, empty, field, heading, link, poll, select, table } from "./ui.js";
+import { act, button, empty, field, heading, instead, link, poll, select, table } from "./ui.js";
 
 /** @typedef {import("./runs-past.js").PastRun} PastRun */
 /** @typedef {{runs: PastRun[], next_cursor?: string, searched_to?: string}} Page */
@@ -55,7 +55,10 @@ export function runsView(visit) {
     h("div", { class: "filters run-times" },
       field("From", times.since), field("To", times.until), h("button", {}, "Search")));
   form.addEventListener("change", () => search());
-  form.addEventListener("submit", (event) => (event.preventDefault(), search()));
+  form.addEventListener("submit", instead(() => {
+    address = ""; // The same search, asked for again, looks for newer runs.
+    search();
+  }));
   return [heading("Runs", me.auditor ? "Everybody's runs, newest first." : "Your runs, newest first."), form, results];
 }
 
@@ -125,7 +128,8 @@ function runList(filters, cursor, { me, signal }) {
       if (!list.hidden) return reach && h("small", {}, reach);
       return h("div", { class: "card" }, reach ? empty("None so far", reach)
         : empty("No runs", isFiltered ? "None matches these filters."
-          : "Runs from the console, MCP clients and REST appear here."));
+          : "Runs from the console, MCP clients and REST appear here.",
+        filters.tool && " Tool takes a whole name as scripts write it, and Text finds a part of one."));
     });
     pages.show([next_cursor, searched_to], () => h("div", { class: "actions" },
       cursor && h("a", { href: link("runs", filters) }, "Newest runs"),

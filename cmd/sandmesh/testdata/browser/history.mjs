@@ -149,6 +149,9 @@ test("runs are searched, and the address keeps the search", async (t) => {
   await page.reload();
   await see(page, "Clear the filters");
   assert.deepEqual(await page.locator("tbody a").allTextContents(), [markup]);
+  await execute("ann", "// Müller & Co\nreturn 1");
+  await page.getByRole("button", { name: "Search" }).click();
+  await row(page, /Müller & Co/).waitFor();
   for (const [query, count] of [
     ["tool=depot_broken&status=error&user=ann&since=2020-01-01T00:00:00Z", 1], ["tool=depot_broken&status=ok", 0],
     ["tool=depot_broken&user=bob", 0], ["until=2020-01-01T00:00:00Z", 0], ["text=xxxxxxxx", 0],
@@ -200,6 +203,12 @@ test("the overview plots known runs", async (t) => {
   await plot("Runs by outcome").focus();
   await page.keyboard.press("End");
   assert.equal(await plot("Runs by outcome").getAttribute("aria-valuenow"), "30");
+  await page.setViewportSize({ width: 360, height: 800 });
+  await page.getByLabel("Period").selectOption("7d");
+  await page.locator('[aria-valuemax="28"]').first().waitFor();
+  const gaps = await plot("Bytes").locator('text[text-anchor="middle"]').evaluateAll((ticks) => ticks.slice(1)
+    .map((tick, at) => tick.getBoundingClientRect().left - ticks[at].getBoundingClientRect().right));
+  assert.ok(gaps.length === 3 && gaps.every((gap) => gap > 8), `the ticks are ${gaps} apart`);
   await page.getByLabel("Period").selectOption("1h");
   assert.match(page.url(), /period=1h/);
   await page.getByRole("link", { name: "1", exact: true }).click();
