@@ -76,7 +76,8 @@ func TestOrdinaryKeysStayReadable(t *testing.T) {
 		`const apiKey = "«title»", password = "«title»", STRIPE_KEY = "«title»", signingKey = "«title»", pw = "«1»"`,
 		`get("/maps?key=«title»")`,
 		`const FB_PAGE_TOKEN = "«EAAGm0PX4ZCp»", CURSOR_TOKEN = "«key_9f86d0»", gitSyncToken = "«9f86d081»"`,
-		`f({ secretStorageKey: "«letmein»", encryption_file_key: "«letmein»", key: "«correct/horse/battery/staple»" })`,
+		`f({ secretStorageKey: "«letmein»", encryption_file_key: "«letmein»" })`,
+		`f({ key: "«correct/horse/battery/staple»" })`,
 		`const sent = given ? token : "«hunter2»", all = more ? { "token": "«hunter2»" } : {}`,
 		"const token = `«${user}:hunter2»`, secret = `«${'hunter2'}»`",
 	)

@@ -64,7 +64,8 @@ func testHoldsOfVanishedRuns(f fixture) {
 		batch.Events = append(batch.Events, EventRow{ID: run, Run: run, Time: at, Action: "deny"})
 	}
 	batch.Runs = append(batch.Runs, RunRow{ID: "paid", Started: past, Status: StatusPaused})
-	batch.Calls = append(batch.Calls, CallRow{Run: "paid", Started: past, Status: StatusSent, Backend: "b", Approval: "a"},
+	batch.Calls = append(batch.Calls,
+		CallRow{Run: "paid", Started: past, Status: StatusSent, Backend: "b", Approval: "a"},
 		CallRow{Run: "paid", Place: 1, Started: past, Status: StatusPaused, Backend: "b"})
 	f.ok(f.WriteTrail(f.Context(), batch))
 	f.equal(must(f.TrailHolds(f.Context(), []string{"paid"})), []Hold{{Run: "paid", Interrupted: true}})

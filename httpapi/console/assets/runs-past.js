@@ -82,7 +82,8 @@ export function pastRunView(visit) {
     });
     result.show(isOver, () => isOwn && isOver && keptOutput(run, signal));
     holds.show([run.calls?.filter(wasHeld), run.decisions], () => holdsOf(run));
-    usage.show([run.status, run.fuel, run.call_count], () => run.status !== "running" && [gauges(run, run.call_count), bytesOf(run)]);
+    usage.show([run.status, run.fuel, run.call_count], () =>
+      run.status !== "running" && [gauges(run, run.call_count), bytesOf(run)]);
     calls.show([run.calls, run.state, run.decisions], () => timeline(timed(run), run.duration_ms));
     // Until the server has said which it is, the script is neither offered nor declared lost.
     const showScript = () => script.show([run.script, Boolean(original)], () => scriptCard(run, original));

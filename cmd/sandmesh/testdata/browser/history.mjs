@@ -106,7 +106,8 @@ test("a run that was cut off after its payment does not say that it is unsent", 
 });
 
 test("a run with one call approved and one denied says so", async (t) => {
-  const { id, approvals } = await execute("ann", 'await Promise.all(["a", "b"].map(text => toolmesh.shop_pay({text})))');
+  const code = 'await Promise.all(["a", "b"].map((text) => toolmesh.shop_pay({text})))';
+  const { id, approvals } = await execute("ann", code);
   await send("lead", `approvals/${approvals[0].id}`, { decision: "approve" });
   await send("lead", `approvals/${approvals[1].id}`, { decision: "deny" });
   const { page } = await signedIn(t, "ann", `runs/${id}`);
