@@ -1,11 +1,9 @@
 // The Runs view and the Overview. The tests share one trail, in which bob's runs are the overview's alone.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { newPage, screenshot, settings } from "./browser.mjs";
+import { newPage, pollNow, press, screenshot, see, settings } from "./browser.mjs";
 
 const { url, hasty, keys, markup } = settings;
-const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
-const see = (page, text) => page.getByText(text).filter({ visible: true }).first().waitFor();
 const row = (page, name) => page.getByRole("row", { name });
 
 async function send(user, path, body, server = url) {
@@ -151,7 +149,9 @@ test("runs are searched, and the address keeps the search", async (t) => {
   await see(page, "Clear the filters");
   assert.deepEqual(await page.locator("tbody a").allTextContents(), [markup]);
   await execute("ann", "// Müller & Co\nreturn 1");
-  await page.getByRole("button", { name: "Search" }).click();
+  const earlier = await page.locator("table").elementHandle();
+  await press(page, "Search");
+  assert.equal(await earlier.evaluate((table) => table.isConnected), false, "the same search was not made again");
   await row(page, /Müller & Co/).waitFor();
   for (const [query, count] of [
     ["tool=depot_broken&status=error&user=ann&since=2020-01-01T00:00:00Z", 1], ["tool=depot_broken&status=ok", 0],
@@ -171,14 +171,14 @@ test("a failing request is not shown as an empty list", async (t) => {
     await see(page, nothing);
     const requests = new RegExp(`/${view}\\?`);
     await page.route(requests, (route) => route.abort());
-    await page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+    await pollNow(page);
     await see(page, "cannot be reached");
     assert.equal(await page.getByText(nothing).isVisible(), false);
     await page.reload();
     await see(page, "cannot be reached");
     assert.equal(await page.getByText(nothing).isVisible(), false);
     await page.unroute(requests);
-    await page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+    await pollNow(page);
     await see(page, nothing);
   }
 });
