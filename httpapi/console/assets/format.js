@@ -43,3 +43,7 @@ export function time(instant) {
 
 /** @param {string | undefined} user */
 export const userName = (user) => user || "Local user";
+
+/** @param {string | undefined} why The server's sentence, which names each rule that held a call. */
+export const whyHeld = (why) =>
+  why?.replace(/(?<=^|\. )rule /g, "Rule ") ?? "The caller's roles require approval for this tool.";

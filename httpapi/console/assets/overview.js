@@ -28,6 +28,7 @@ export function overviewView({ me, query, signal }) {
   const period = select("period", periods, periods.find(([name]) => name === query.get("period"))?.[0] ?? "24h");
   const user = h("input", { type: "search", value: query.get("user") ?? "", placeholder: "Everybody" });
   const results = h("div", { class: "stack" });
+  const seesOthers = me.auditor && me.auth;
   let shown = new AbortController();
 
   function choose() {
@@ -51,9 +52,9 @@ export function overviewView({ me, query, signal }) {
   choose();
 
   return [
-    heading("Overview", me.auditor ? "Everybody's runs and tool calls, or one user's." : "Your runs and tool calls."),
+    heading("Overview", `${me.auditor ? "All" : "Your"} runs and tool calls${seesOthers ? ", or one user's" : ""}.`),
     h("form", { class: "filters short", onchange: choose, onsubmit: (event) => event.preventDefault() },
-      field("Period", period), me.auditor && me.auth && field("User", user)),
+      field("Period", period), seesOthers && field("User", user)),
     results,
   ];
 }

@@ -2,7 +2,7 @@
 import { Refusal, request } from "./api.js";
 import { fill, h, visible } from "./dom.js";
 import { scriptBlock } from "./editor.js";
-import { bytes, time, userName } from "./format.js";
+import { bytes, time, userName, whyHeld } from "./format.js";
 import { jsonBlock } from "./json.js";
 import { errorNotice, gauges, timeline } from "./report.js";
 import { outputOf } from "./run-answer.js";
@@ -176,7 +176,7 @@ function holdsOf({ calls = [], decisions = [] }) {
     subject.includes(" for the rest of the run") && ", for the rest of the run", reason && visible(`: ${reason}`));
   const items = [
     ...held.map((call) => h("div", { class: "padded" }, h("code", {}, visible(call.tool)),
-      h("p", {}, visible(call.why || "The user's roles ask for an approval of this tool.")),
+      h("p", {}, visible(whyHeld(call.why))),
       decisions.filter((decision) => concerns(decision, call)).map(line))),
     ...decisions.filter((decision) => !held.some((call) => concerns(decision, call)))
       .map((decision) => h("div", { class: "padded" }, h("code", {}, visible(decision.subject)), line(decision))),

@@ -72,7 +72,7 @@ test("a paused run shows what became of it, without a reload", async (t) => {
     await row(page, name).waitFor();
   }
   await page.getByRole("link", { name: "Pay fine" }).click();
-  for (const text of ["was denied, and was not sent", "Money leaves the house", markup]) await see(page, text);
+  for (const text of ["was denied, and was not sent", /^Rule payments.*Money leaves/, markup]) await see(page, text);
   assert.equal(await page.locator(".timeline .badge").textContent(), "denied");
   await inspect(page, "history-denied");
   await page.goto(`${url}/#/runs/${runs.rent.id}`);
