@@ -72,7 +72,7 @@ func (a *api) decodeBody(w http.ResponseWriter, r *http.Request, target any) err
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return tooLarge()
 	}
-	if _, ok := errors.AsType[*ledger.Error](err); ok {
+	if ledger.IsRefusal(err) {
 		return a.Gateway.RefuseMemory(err)
 	}
 	if err != nil {

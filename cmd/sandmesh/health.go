@@ -41,7 +41,7 @@ func healthCommand() *cobra.Command {
 			client := &http.Client{
 				Timeout:       healthTimeout,
 				Transport:     &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: insecure}},
-				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+				CheckRedirect: web.NoRedirects,
 			}
 			answer, err := client.Do(request)
 			if err != nil {

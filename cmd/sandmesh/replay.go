@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -101,4 +100,4 @@ func formatEnding(end journal.Ending) string {
 	return fmt.Sprintf("Result: %s\nFuel: %d", end.Result, end.Fuel)
 }
 
-func tableCell(text string) string { return strings.Join(strings.Fields(plaintext.Reveal(text)), " ") }
+func tableCell(text string) string { return plaintext.OneLine(plaintext.Reveal(text)) }

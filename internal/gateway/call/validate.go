@@ -42,7 +42,7 @@ func validate(a *attempt) Verdict {
 	began := time.Now()
 	var warnings []string
 	a.args, warnings, err = a.pipeline.check(a.reads, a.Tool, given)
-	if _, refused := errors.AsType[*ledger.Error](err); refused {
+	if ledger.IsRefusal(err) {
 		return a.withoutMemory(err)
 	}
 	switch {
@@ -88,7 +88,7 @@ func (p *Pipeline) Precheck(
 ) error {
 	args, _ = view.Route(tool.Backend).WithoutPins(args)
 	_, _, err := p.check(ctx, tool, args, holes...)
-	if _, refused := errors.AsType[*ledger.Error](err); err != nil && !refused &&
+	if err != nil && !ledger.IsRefusal(err) &&
 		!errors.Is(err, arguments.ErrInterrupted) {
 		return errors.New(view.ExplainInvalid(tool, err))
 	}

@@ -244,7 +244,7 @@ func (s *Service) explain(ctx context.Context, err error) error {
 	if err == nil || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrConflict) {
 		return err
 	}
-	if _, noMemory := errors.AsType[*ledger.Error](err); noMemory {
+	if ledger.IsRefusal(err) {
 		return access.Refuse(access.Busy, "%v", err)
 	}
 	if ctx.Err() == nil {

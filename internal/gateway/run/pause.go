@@ -52,8 +52,8 @@ func (r *run) pause(outcome runtime.Outcome) (Answer, *runtime.Error) {
 		pause.Journal = chunk
 		return r.runner.opts.Approvals.Pause(r.traced, r.stored(), r.anyClaim(), pause)
 	})
-	switch _, isMemory := errors.AsType[*ledger.Error](err); {
-	case isMemory:
+	switch {
+	case ledger.IsRefusal(err):
 		return answer, noMemory
 	case errors.Is(err, store.ErrTooMany):
 		return answer, runtime.Errorf(runtime.Overloaded, unsent+"%d of your runs are paused already: "+
