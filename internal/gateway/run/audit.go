@@ -31,6 +31,7 @@ func (r *run) audited(status string) audit.Run {
 func (r *run) audit(answer Answer) {
 	opts, record := &r.runner.opts, r.audited(answer.Status)
 	record.Fuel, record.MemoryBytes = answer.Usage.Fuel, answer.Usage.MemoryBytes
+	record.DurationMS = answer.Usage.DurationMS
 	record.Lease = ledger.From(r.traced)
 	if r.outcome = answer.Status; answer.Error != nil {
 		r.outcome = string(answer.Error.Code)
