@@ -1,5 +1,5 @@
 // Completes the arguments of a tool call: the keys of an object at any depth, and the values that its schema names.
-import { request } from "./api.js";
+import { Refusal, request } from "./api.js";
 import { ensureSyntaxTree, pickedCompletion } from "./codemirror.js";
 import { spelled } from "./dom.js";
 import { fieldsAt, parseSchema, valuesAt } from "./editor-schema.js";
@@ -21,7 +21,11 @@ function schemaOf(tool) {
   if (!schema) {
     schema = request("GET", `tools/${encodeURIComponent(tool)}`)
       .then(({ inputSchema }) => parseSchema(inputSchema))
-      .catch(() => ({}));
+      .catch((error) => {
+        // Only a name that is no tool's is remembered, so that an outage costs no completion once it is over.
+        if (!(error instanceof Refusal && error.status === 404)) schemas.delete(tool);
+        return {};
+      });
     schemas.set(tool, schema);
     setTimeout(() => schemas.delete(tool), schemaLifetime);
   }

@@ -7,7 +7,7 @@ import {
 import { completeArguments } from "./editor-arguments.js";
 import { faultMark, setFault, unseenMarks } from "./editor-marks.js";
 import { theme } from "./editor-theme.js";
-import { completeTools } from "./editor-tools.js";
+import { completeGlobals, completeTools } from "./editor-tools.js";
 
 const typescript = javascript({ typescript: true });
 
@@ -36,9 +36,20 @@ const typeOverSelection = EditorView.domEventHandlers({
   },
 });
 
+/** Enter after a word that is whole already starts a new line. An observer hears of the key before any keymap. */
+const enterAfterWord = EditorView.domEventObservers({
+  keydown(event, view) {
+    const { key, shiftKey, ctrlKey, altKey, metaKey, isComposing } = event;
+    if (key !== "Enter" || shiftKey || ctrlKey || altKey || metaKey || isComposing) return;
+    const { doc } = view.state;
+    if (acceptCompletion(view) && !view.state.doc.eq(doc)) event.preventDefault();
+  },
+});
+
 const extensions = [
   typescript,
-  [completeTools, completeArguments].map((autocomplete) => typescript.language.data.of({ autocomplete })),
+  [completeGlobals, completeTools, completeArguments]
+    .map((autocomplete) => typescript.language.data.of({ autocomplete })),
   // Once a key is taken, its values are offered.
   autocompletion({ icons: false, activateOnCompletion: ({ type }) => type === "property" }),
   // Tab takes a completion, and otherwise leaves the editor. Mod-Enter is the page's, which runs the script.
@@ -52,7 +63,7 @@ const extensions = [
   // Lists may reach beyond a small editor, but not beyond the window.
   tooltips({ position: "fixed" }),
   EditorView.contentAttributes.of({ "aria-label": "Script" }),
-  typeOverSelection, theme, faultMark, unseenMarks,
+  typeOverSelection, enterAfterWord, theme, faultMark, unseenMarks,
 ];
 
 /**

@@ -1,4 +1,4 @@
-// Completes the names after "toolmesh.". The server picks them, since a catalog may have tens of thousands.
+// Completes toolmesh and the names after it. The server picks those, since a catalog may have tens of thousands.
 import { request } from "./api.js";
 import { syntaxTree } from "./codemirror.js";
 import { spelled } from "./dom.js";
@@ -12,6 +12,13 @@ const lookBack = 200;
  * @returns {string | undefined} The member of toolmesh that it ends in, such as csv.parse.
  */
 export const memberAtEnd = (code) => member.exec(code.slice(-lookBack))?.[1];
+
+/** @type {import("@codemirror/autocomplete").CompletionSource} */
+export function completeGlobals({ state, pos }) {
+  const { name, from } = syntaxTree(state).resolveInner(pos, -1);
+  if (name !== "VariableName") return null;
+  return { from, options: [{ label: "toolmesh" }, { label: "input" }], validFor: /^\w*$/ };
+}
 
 /** @type {import("@codemirror/autocomplete").CompletionSource} */
 export async function completeTools(context) {

@@ -87,6 +87,26 @@ test("it completes the caller's tools among 10,000, and their arguments", async 
   assert.deepEqual(errors, []);
 });
 
+test("Enter after a whole word starts a line, and completion outlasts an outage", async (t) => {
+  const { page } = await open(t);
+  const { keyboard } = page;
+  await begin(page, "await toolm");
+  await offered(page, "toolmesh");
+  await keyboard.press("Enter");
+  await keyboard.type(".desk_create_ticket");
+  await offered(page, "desk_create_ticket write");
+  await keyboard.press("Enter");
+  await keyboard.type("input");
+  await offered(page, "input");
+  await keyboard.press("Enter");
+  assert.match(await scriptOf(editor(page)), /^await toolmesh\.desk_create_ticket\n *input\n *$/);
+
+  await page.route("**/tools/desk_create_ticket", (route) => route.abort(), { times: 1 });
+  await Promise.all([page.waitForEvent("requestfailed"), begin(page, "toolmesh.desk_create_ticket({ ")]);
+  await begin(page, "toolmesh.desk_create_ticket({ ");
+  await offered(page, "title required string");
+});
+
 test("it keeps undo, runs by key, marks an error and lets the keyboard out", async (t) => {
   const { page, errors } = await open(t);
   const { keyboard } = page;
