@@ -36,13 +36,22 @@ const typeOverSelection = EditorView.domEventHandlers({
   },
 });
 
-/** Enter after a word that is whole already starts a new line. An observer hears of the key before any keymap. */
-const enterAfterWord = EditorView.domEventObservers({
+let lastKey = "";
+
+/**
+ * Enter starts a new line after a space or a whole word, although completions are on offer. An observer hears of the
+ * key before any keymap.
+ */
+const enterStartsLine = EditorView.domEventObservers({
   keydown(event, view) {
     const { key, shiftKey, ctrlKey, altKey, metaKey, isComposing } = event;
+    const afterSpace = lastKey === " ";
+    lastKey = ctrlKey ? "" : key;
     if (key !== "Enter" || shiftKey || ctrlKey || altKey || metaKey || isComposing) return;
-    const { doc } = view.state;
-    if (acceptCompletion(view) && !view.state.doc.eq(doc)) event.preventDefault();
+    const { doc, selection } = view.state;
+    // Setting the selection closes the list.
+    if (afterSpace) view.dispatch({ selection });
+    else if (acceptCompletion(view) && !view.state.doc.eq(doc)) event.preventDefault();
   },
 });
 
@@ -63,7 +72,7 @@ const extensions = [
   // Lists may reach beyond a small editor, but not beyond the window.
   tooltips({ position: "fixed" }),
   EditorView.contentAttributes.of({ "aria-label": "Script" }),
-  typeOverSelection, enterAfterWord, theme, faultMark, unseenMarks,
+  typeOverSelection, enterStartsLine, theme, faultMark, unseenMarks,
 ];
 
 /**
@@ -76,7 +85,12 @@ const extensions = [
  */
 export function mount(host, text, changed) {
   const root = host.attachShadow({ mode: "open" });
-  const listener = EditorView.updateListener.of(({ docChanged }) => docChanged && changed());
+  const listener = EditorView.updateListener.of(({ docChanged }) => {
+    if (!docChanged) return;
+    changed();
+    // The page tells gestures apart by this event, which the browser omits for the edits that CodeMirror makes itself.
+    host.dispatchEvent(new Event("input", { bubbles: true }));
+  });
   const stateOf = (/** @type {string} */ doc) => EditorState.create({ doc, extensions: [extensions, listener] });
   const view = new EditorView({ state: stateOf(text), root, parent: root });
   // The page knows only the host.

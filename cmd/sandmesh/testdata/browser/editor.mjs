@@ -87,7 +87,7 @@ test("it completes the caller's tools among 10,000, and their arguments", async 
   assert.deepEqual(errors, []);
 });
 
-test("Enter after a whole word starts a line, and completion outlasts an outage", async (t) => {
+test("Enter after a space or a whole word starts a line, and completion outlasts an outage", async (t) => {
   const { page } = await open(t);
   const { keyboard } = page;
   await begin(page, "await toolm");
@@ -105,6 +105,8 @@ test("Enter after a whole word starts a line, and completion outlasts an outage"
   await Promise.all([page.waitForEvent("requestfailed"), begin(page, "toolmesh.desk_create_ticket({ ")]);
   await begin(page, "toolmesh.desk_create_ticket({ ");
   await offered(page, "title required string");
+  await keyboard.press("Enter");
+  assert.match(await scriptOf(editor(page)), /^toolmesh\.desk_create_ticket\(\{ ?\n *$/);
 });
 
 test("it keeps undo, runs by key, marks an error and lets the keyboard out", async (t) => {
