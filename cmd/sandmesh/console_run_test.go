@@ -62,7 +62,8 @@ func serveCounters(t *testing.T, users ...string) (_ *server, api string) {
 
 func TestRunViewInABrowser(t *testing.T) {
 	t.Parallel()
-	s, api := serveCounters(t, "clicks", "drafts", "stranger", "pauses", "report", "network", "long", "account", "saver")
+	s, api := serveCounters(t, "clicks", "drafts", "stranger", "pauses", "report", "network", "long", "account", "saver",
+		"again", "unseen", "away", "narrowed")
 	inBrowser(t, "run.mjs", object{"server": s.url, "api": api})
 }
 

@@ -6,16 +6,19 @@ import { stored } from "./session.js";
  * @typedef {object} Source What a draft begins with.
  * @property {string} script
  * @property {JSONText} [input] As it was typed.
+ * @property {string[]} [tools] The patterns of the only tools that it may use.
  * @property {string} [title]
  * @property {{name: string, description: string}} [save] Of the tool that it is to become.
  *
  * @typedef {Source & {id: number, includeResults?: boolean, background?: boolean}} Draft
  */
 
-const example = `// Write JavaScript or TypeScript.
-// Call a tool with: await toolmesh.name({ ... })
-const tools = toolmesh.discover("search", 5);
+// A comment at its top would name every run that began with it.
+const example = `const tools = toolmesh.discover("search", 5);
 return tools.map(tool => tool.name);
+
+// Write JavaScript or TypeScript.
+// Call a tool with: await toolmesh.name({ ... })
 `;
 /** So many closed drafts can be reopened. */
 const maxClosed = 20;
@@ -38,7 +41,8 @@ export function keep(entry, value) {
  * @param {Partial<Source>} one
  * @param {Partial<Source>} other
  */
-export const isSame = (one, other) => one.script === other.script && (one.input ?? "") === (other.input ?? "");
+export const isSame = (one, other) => one.script === other.script && (one.input ?? "") === (other.input ?? "") &&
+  one.tools?.join() === other.tools?.join();
 
 /** @param {Source} draft */
 const isUnwritten = ({ script, input }) => (script === example || !script.trim()) && !input?.trim();

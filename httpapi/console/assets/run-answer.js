@@ -9,12 +9,16 @@ import { act, badge, button, card, copyButton, link, notice } from "./ui.js";
 
 /**
  * @param {Answer} answer
- * @param {Me["limits"]} [limits] Unknown for a background run.
- * @param {import("./dom.js").Child} [toFault] Leads to the error's place in the script.
+ * @param {object} context
+ * @param {Me["limits"]} [context.limits] Unknown for a background run.
+ * @param {import("./dom.js").Child} [context.toFault] Leads to the error's place in the script.
+ * @param {import("./dom.js").Child} [context.held] Shows the held calls, and what has become of them.
  */
-export function answerParts(answer, limits, toFault) {
+export function answerParts(answer, { limits, toFault, held }) {
   const { error, error_details, saved, warnings, usage, omitted_calls: omitted = [] } = answer;
-  const calls = answer.calls ?? [];
+  // A paused run's answer does not tell whether its calls still wait for a decision.
+  const calls = (answer.calls ?? [])
+    .map((call) => (call.status === "approval_required" ? { ...call, status: "held" } : call));
   const failures = [{ code: error?.tool_code, message: error?.message }, ...calls.map((call) => call.error)];
   const unconnected = failures.find((failed) => failed?.code === "auth_required");
   return [
@@ -24,6 +28,7 @@ export function answerParts(answer, limits, toFault) {
     saved && notice("good",
       h("span", {}, "Saved as the tool ", h("a", { href: link(`scripts/${saved}`) }, saved), ".")),
     ...(warnings ?? []).map((warning) => notice("warn", h("span", {}, visible(warning)))),
+    held,
     gauges(usage, omitted.reduce((sum, { count }) => sum + count, calls.length), limits),
     ...outputOf(answer),
     timeline(calls, usage.duration_ms),

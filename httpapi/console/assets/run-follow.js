@@ -8,9 +8,11 @@ import { messageOf } from "./ui.js";
  * @typedef {object} RunRecord What outlasts a reload.
  * @property {string} [script] As it ran. It is unknown for some runs that were started elsewhere.
  * @property {JSONText} [input]
+ * @property {string[]} [tools]
  * @property {string} status That of its last answer. Without one it is starting, refused or gone.
  * @property {string} [id]
- * @property {{key: string, options: object, until: number}} [start] Set while no answer has come.
+ * @property {{key: string, options: object, until: number}} [start] Set while no answer has come. The script may be
+ * sent until then.
  * @property {boolean} [background]
  * @property {string} [leftPaused] The id of the draft's run before this one.
  *
@@ -49,8 +51,8 @@ const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
  * The input is sent as it was typed, with every digit.
  * @param {RunRecord} record
  */
-function bodyOf({ script, input, start }) {
-  const fields = JSON.stringify({ code: script, ...start?.options });
+function bodyOf({ script, input, tools, start }) {
+  const fields = JSON.stringify({ code: script, tools, ...start?.options });
   return input?.trim() ? `${fields.slice(0, -1)},"input":${input}}` : fields;
 }
 
@@ -64,6 +66,7 @@ export function createFollower(entry, signedIn, changed) {
   /** @type {RunState} */
   const state = { record: entry.get() ?? undefined };
   let task = new AbortController();
+  let isClosed = false;
 
   /** @param {Partial<RunState>} changes */
   function update(changes) {
@@ -119,7 +122,7 @@ export function createFollower(entry, signedIn, changed) {
    */
   async function send(record, maybeSent, signal) {
     const headers = { "Idempotency-Key": record.start?.key ?? "", Prefer: "respond-async" };
-    while (!(maybeSent && state.stopping) && Date.now() < (record.start?.until ?? 0)) {
+    while (Date.now() < (state.record?.start?.until ?? 0)) {
       try {
         learn(await request("POST", "execute", { body: bodyOf(record), headers, signal }));
         return watch(signal);
@@ -135,8 +138,13 @@ export function createFollower(entry, signedIn, changed) {
       }
       await pause(slowestLookMs, signal);
     }
-    update({ record: { ...record, start: record.start && { ...record.start, until: 0 } } });
     throw new Error("The server has not answered.");
+  }
+
+  /** @param {number} until The time up to which a script that has had no answer is sent again, also after a reload. */
+  function sendUntil(until) {
+    const { record } = state;
+    if (record?.start) update({ record: { ...record, start: { ...record.start, until } } });
   }
 
   /**
@@ -154,7 +162,7 @@ export function createFollower(entry, signedIn, changed) {
         const answer = await request(cancel ? "DELETE" : "GET", cancel ? path : `${path}/answer`, { signal });
         learn(answer, problemWith?.(answer));
         cancelled ||= cancel;
-        if (!isUnfinished(state.record?.status)) return;
+        if (!isUnfinished(state.record?.status) || (isClosed && !state.active)) return;
       } catch (error) {
         if (signal.aborted || !mayPass(error)) throw error;
         update({ lost: messageOf(error) });
@@ -194,8 +202,10 @@ export function createFollower(entry, signedIn, changed) {
   /** Takes the record's run up where it is. */
   function find() {
     const { record } = state;
+    isClosed = false;
     if (record?.id) begin({ active: record.status === "running" }, watch);
     else if (record?.start) begin({ active: true }, (signal) => send(record, true, signal));
+    else if (record?.status === "starting") update({ problem: "The browser had no room to remember the last run." });
   }
 
   return {
@@ -203,20 +213,21 @@ export function createFollower(entry, signedIn, changed) {
     find,
 
     /**
-     * @param {{script: string, input?: JSONText}} source
+     * @param {import("./drafts.js").Source} source
      * @param {{background?: boolean} & Record<string, unknown>} options Further fields of the request.
      */
-    start({ script, input }, options) {
+    start({ script, input, tools }, options) {
       if (state.active) return;
-      const leftPaused = state.record?.status === "approval_required" ? state.record.id : undefined;
+      const { id, status, leftPaused: earlier } = state.record ?? {};
+      const leftPaused = status === "approval_required" ? id : status === "refused" ? earlier : undefined;
       const start = { key: newKey(), options, until: Date.now() + resendMs };
-      const record = { script, input, status: "starting", start, leftPaused, background: options.background };
+      const record = { script, input, tools, status: "starting", start, leftPaused, background: options.background };
       begin({ record, answer: undefined, active: true }, (signal) => send(record, false, signal));
     },
 
     /** Asks again for a run that has had no answer. */
     retry() {
-      if (state.record?.start) state.record.start.until = Date.now() + resendMs;
+      sendUntil(Date.now() + resendMs);
       find();
     },
 
@@ -229,9 +240,16 @@ export function createFollower(entry, signedIn, changed) {
     },
 
     stop() {
+      sendUntil(0);
       // A run that has no name yet is stopped as soon as it has one.
       if (state.record?.id) begin({ active: true, stopping: true }, watch);
       else update({ stopping: true });
+    },
+
+    /** Until the next find, nothing starts unseen, and a paused run is not looked at. */
+    close() {
+      isClosed = true;
+      sendUntil(0);
     },
   };
 }

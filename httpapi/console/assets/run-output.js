@@ -76,26 +76,26 @@ export function createOutput(run, draft, editor, { me, signal }) {
     const stopped = state.stopping && answer.error?.code === "cancelled";
     const limits = record.background || record.script === undefined ? undefined : me.limits;
     const toFault = place && button(`Line ${line}, column ${column}`, () => editor.goTo(place), "small");
+    const isPaused = answer.status === "approval_required";
     return [
-      h("div", { class: "actions" }, badge(answer.status), label),
+      h("div", { class: "actions" }, badge(isPaused ? "paused" : answer.status), label),
       stopped && notice("warn", "Stopped. Nothing is rolled back: the timeline shows what was done."),
-      answer.status === "approval_required" && pausedPanel(answer, run, shown),
-      ...answerParts(stopped ? { ...answer, error: undefined } : answer, limits, toFault),
+      ...answerParts(stopped ? { ...answer, error: undefined } : answer,
+        { limits, toFault, held: isPaused && pausedPanel(answer, run, shown) }),
     ];
   }
 
   function draw() {
     const { record, answer, active, stopping, lost, problem } = state;
-    const differs = !record || !isSame(record, draft);
-    const shows = record && record.status !== "refused";
-    origin.show(shows && JSON.stringify([differs, record.id, record.leftPaused]), () =>
-      shows && [differs && otherScript(record), record.leftPaused && leftPaused(record.leftPaused)]);
+    const differs = record && record.status !== "refused" && !isSame(record, draft);
+    origin.show(JSON.stringify([differs, record?.id, record?.leftPaused]), () =>
+      [differs && otherScript(record), record?.leftPaused && leftPaused(record.leftPaused)]);
 
     trouble.show(problem, () => Boolean(problem) && record && problemNotice(problem, record, run));
 
     const key = active
       ? ["active", answer?.progress?.waits_for_credential]
-      : [record?.id, stageOf(answer), !answer && Boolean(problem)];
+      : [record?.id, stageOf(answer), answer?.warnings, !answer && Boolean(problem)];
     body.show(JSON.stringify(key), drawBody);
     connection.show(lost, () => lost && notice("warn", h("span", {},
       `${lost} Trying again. A run that has started goes on, and nothing is sent twice.`)));
@@ -117,13 +117,13 @@ export function createOutput(run, draft, editor, { me, signal }) {
 }
 
 /** @param {RunRecord} record */
-function otherScript({ script, input }) {
-  if (script === undefined) return notice("plain", "This run's script is not available, and is not in the editor.");
+function otherScript({ id, script, input, tools }) {
+  if (script === undefined) return id && notice("plain", "This run's script is not available.");
   return h("details", { class: "card ran" },
     h("summary", { class: "part" }, "The draft has changed since this run. See what ran."),
     scriptBlock(script),
     input?.trim() && h("pre", { tabindex: "0" }, visible(input)),
-    h("div", { class: "part" }, button("Open as a new draft", () => openDraft({ script, input }), "small")));
+    h("div", { class: "part" }, button("Open as a new draft", () => openDraft({ script, input, tools }), "small")));
 }
 
 /** @param {string} id */
@@ -135,14 +135,14 @@ const leftPaused = (id) => notice("plain",
  * @param {RunRecord} record
  * @param {Follower} run
  */
-function problemNotice(problem, { id, start }, run) {
+function problemNotice(problem, { id, status, start }, run) {
   const message = messageOf(problem);
-  if (start) {
+  if (status === "starting") {
     return failure(`${message} The script may have started, so look under Runs before you run it anew.`,
-      h("a", { href: link("runs") }, "Runs"), button("Find or start it", run.retry, "small"));
+      h("a", { href: link("runs") }, "Runs"), start && button("Find or start it", run.retry, "small"));
   }
   if (!id) return failure(`Nothing ran: ${message}`);
-  if (!(problem instanceof Refusal)) return failure(`${message} The run is still paused.`);
+  if (!(problem instanceof Refusal)) return failure("The request to continue got no answer. The run is paused.");
   if (problem.code === "auth_required") {
     // What comes before the advice is for programs.
     const advice = visible(message.replace(/^.*again with an account\. /, ""));

@@ -1,6 +1,7 @@
 // One draft on the screen: its editor, input and options, and its run. Each has an editor of its own, so that undoing
 // never brings in another's text.
-import { fill, h } from "./dom.js";
+import { fill, h, visible } from "./dom.js";
+import { isSame } from "./drafts.js";
 import { createEditor } from "./editor.js";
 import { createFollower } from "./run-follow.js";
 import { createOutput } from "./run-output.js";
@@ -36,12 +37,24 @@ export const inputArea = (text, oninput) => h("textarea", {
  */
 export function createPane(draft, drafts, session, runChanged) {
   const fault = h("div", { class: "stack" });
-  const unkept = notice("warn", "This draft is too large for the browser to keep. Copy it before you reload.");
+  const question = h("div", { class: "stack" });
+  const unkept = notice("warn", "The browser has no room to keep this draft. Copy it before you reload.");
+  /** @type {HTMLElement | undefined} */
+  const limit = draft.tools && notice("plain",
+    h("span", {}, visible(`This draft is limited to these tools: ${draft.tools.join(", ") || "none"}.`)),
+    button("Lift the limit", () => (delete draft.tools, limit?.remove(), edited()), "small"));
+
+  /** Its user may take Run for Continue. */
+  function isPaused() {
+    const { record, active } = run.state;
+    return !active && record?.status === "approval_required" && isSame(record, draft);
+  }
 
   function edited() {
     Object.assign(draft, { script: editor.text, input: input.value });
     drafts.save(draft);
     fill(fault);
+    fill(question);
     draw();
   }
 
@@ -50,6 +63,7 @@ export function createPane(draft, drafts, session, runChanged) {
     if (busy && !start.disabled && document.activeElement === start) output.element.focus({ preventScroll: true });
     start.disabled = busy;
     saving.setBusy(busy);
+    if (!isPaused()) fill(question);
     unkept.hidden = !drafts.unkept.has(draft);
     output.draw();
   }
@@ -58,8 +72,15 @@ export function createPane(draft, drafts, session, runChanged) {
   function launch(save) {
     const wrong = inputFault(input.value);
     fill(fault, wrong && failure(wrong));
+    const go = () => run.start(draft, { include_results: draft.includeResults, background: draft.background, save });
     if (wrong) inputPart.open = true;
-    else run.start(draft, { include_results: draft.includeResults, background: draft.background, save });
+    else if (!isPaused()) go();
+    else {
+      fill(question, notice("warn",
+        h("span", {}, "This script's run is paused. A new run would repeat the calls that it has made."),
+        button("Start a new run", go, "small danger")));
+      question.scrollIntoView({ block: "nearest" });
+    }
   }
 
   /**
@@ -83,7 +104,7 @@ export function createPane(draft, drafts, session, runChanged) {
   const run = createFollower(drafts.runOf(draft), session.signal, () => (draw(), runChanged()));
   const output = createOutput(run, draft, editor, session);
   const element = h("div", { class: "columns pane" },
-    card("Script", start, unkept, fault, editor.element, inputPart,
+    card("Script", start, unkept, limit, fault, question, editor.element, inputPart,
       h("div", { class: "part actions" },
         option("includeResults", "Include each call's result"), option("background", "In the background")),
       saving.element),

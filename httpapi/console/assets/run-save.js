@@ -1,7 +1,7 @@
 // Making a tool of a draft.
 import { request } from "./api.js";
 import { fill, h } from "./dom.js";
-import { act, button, field, notice, submitButton } from "./ui.js";
+import { act, button, field, instead, notice, submitButton } from "./ui.js";
 
 /**
  * @param {import("./drafts.js").Draft} draft
@@ -38,7 +38,7 @@ export function saveForm(draft, changed, run) {
   /** @type {HTMLElement} */
   const form = h("form", {
     class: "stack",
-    onsubmit: (event) => (event.preventDefault(), act(form, submit)),
+    onsubmit: instead(() => act(form, submit)),
     oninput: () => {
       draft.save = wanted();
       fill(question);

@@ -87,7 +87,7 @@ function createWorkbench(me) {
   function grant({ source, start, resume }) {
     if (resume && !showRun(resume)) {
       const { run } = paneOf(drafts.bring({ script: "", title: "Continued run", ...source }));
-      run.adopt({ id: resume, status: "approval_required", script: source?.script, input: source?.input });
+      run.adopt({ id: resume, status: "approval_required", ...source });
     } else if (!resume && source) {
       // A draft that is just the same will do, unless its run is in the way.
       const twin = drafts.open.find((draft) => isSame(draft, source) && draft.title === source.title &&
@@ -96,7 +96,8 @@ function createWorkbench(me) {
     }
     draw();
     const pane = paneOf(drafts.current());
-    if (resume && !pane.run.state.active) pane.run.resume();
+    // The run may have paused since this tab last heard of it. If it does run, the server only waits for it.
+    if (resume) pane.run.resume();
     if (start) pane.launch();
   }
 
@@ -106,12 +107,24 @@ function createWorkbench(me) {
     pane.focus();
   }
 
-  const reopen = button("Reopen", () => (drafts.reopen(), draw()), "small");
+  function closeCurrent() {
+    paneOf(drafts.current()).run.close();
+    drafts.close(drafts.current());
+    draw();
+  }
+
+  function reopenLast() {
+    drafts.reopen();
+    panes.get(drafts.current())?.run.find();
+    draw();
+  }
+
+  const reopen = button("Reopen", reopenLast, "small");
   reopen.title = "Brings back the draft that was closed last";
   const element = h("div", { class: "stack" },
     h("div", { class: "drafts" }, strip, h("div", { class: "actions" },
       button("New draft", addBlank, "small"),
-      button("Close draft", () => (drafts.close(drafts.current()), draw()), "small"),
+      button("Close draft", closeCurrent, "small"),
       reopen)),
     slot,
   );
@@ -120,6 +133,9 @@ function createWorkbench(me) {
   let last = { time: -Infinity, script: "", input: "" };
   addEventListener("keydown", (event) => {
     if (!element.isConnected || event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    // In a field of one line, such as an approval's reason, the key is meant for that field's own button.
+    const [target] = event.composedPath();
+    if (target instanceof HTMLInputElement && target.type === "text") return;
     // The editor would take it for a new line.
     event.preventDefault();
     event.stopPropagation();

@@ -7,7 +7,7 @@ import { jsonBlock } from "./json.js";
 import { openDraft } from "./run-open.js";
 import { starterScript } from "./starter.js";
 import {
-  badge, button, card, copyButton, empty, failure, field, heading, link, loaded, loading, select,
+  badge, button, card, copyButton, empty, failure, field, heading, instead, link, loaded, loading, select,
 } from "./ui.js";
 
 const maxListed = 250;
@@ -26,7 +26,7 @@ export function searchView(visit) {
       name === chosen || backends.append(new Option(name, name))),
     () => {}, // The search below shows the same failure.
   );
-  const results = h("div", { class: "stack" }, loading());
+  const results = h("div", { class: "stack results" }, loading());
   let [latest, typing] = [new AbortController(), 0];
 
   /** @param {number[]} offsets Those of the pages up to the wanted one, since pages differ in length. */
@@ -39,6 +39,7 @@ export function searchView(visit) {
       [...new FormData(form)].map(([name, value]) => [name, String(value)]).filter(([, value]) => value));
     history.replaceState(null, "", link("search", fields));
     const offset = offsets.at(-1) ?? 0;
+    results.ariaBusy = "true";
     try {
       /** @type {Discovery} */
       const found = await request("POST", "discover", { body: { ...fields, offset }, signal: own });
@@ -59,11 +60,12 @@ export function searchView(visit) {
     } catch (error) {
       if (!own.aborted) fill(results, failure(error, button("Try again", () => search(offsets), "small")));
     }
+    if (!own.aborted) results.ariaBusy = null;
   }
 
   const form = h("form", {
     class: "filters", role: "search",
-    onsubmit: (event) => (event.preventDefault(), search()),
+    onsubmit: instead(() => search()),
     oninput: () => (clearTimeout(typing), (typing = setTimeout(() => search(), 250))),
   },
     field("Query", h("input", {

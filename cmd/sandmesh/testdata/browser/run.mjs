@@ -55,6 +55,14 @@ async function inspect(page, name) {
   await screenshot(page, name);
 }
 
+const fillStorage = (page) => page.evaluate(() => {
+  for (let size = 1 << 22; size >= 1; size /= 2) {
+    try {
+      sessionStorage.setItem(`ballast${size}`, "x".repeat(size));
+    } catch {}
+  }
+});
+
 /** Sends keys with their own times, since a loaded machine would stretch the gaps. */
 async function keysAt(page, events) {
   const session = await page.context().newCDPSession(page);
@@ -87,6 +95,15 @@ describe("the Run view", { concurrency: 3 }, () => {
       assert.deepEqual([await count(name), await scriptIn(page)], [1, script]);
     }
     assert.equal(sent, 5);
+
+    // An edit starts a new gesture, however soon the key follows.
+    const session = await page.context().newCDPSession(page);
+    const timestamp = Date.now() / 1000;
+    for (const result of ["1", "2"]) {
+      await page.locator(".cm-content").fill(`return ${result}`);
+      for (const [, event] of stroke(0)) await session.send("Input.dispatchKeyEvent", { ...event, timestamp });
+      assert.equal(await resultOf(page), result);
+    }
   });
 
   test("no draft is lost", async (t) => {
@@ -132,15 +149,9 @@ describe("the Run view", { concurrency: 3 }, () => {
 
     // A draft for which the browser has no room says so, and costs no other.
     await press(page, "New draft");
-    await page.evaluate(() => {
-      for (let size = 1 << 22; size > 16; size /= 2) {
-        try {
-          sessionStorage.setItem(`ballast${size}`, "x".repeat(size));
-        } catch {}
-      }
-    });
+    await fillStorage(page);
     await editor(page).fill(`// ${"long ".repeat(100)}`);
-    await see(page, "too large for the browser to keep");
+    await see(page, "no room to keep this draft");
     page.once("dialog", (dialog) => dialog.accept());
     await page.reload();
     await tab(page, "Draft 1").click();
@@ -186,6 +197,92 @@ describe("the Run view", { concurrency: 3 }, () => {
     await press(page, "Stop the run");
     await see(page, "Stopped.");
     assert.equal(await count("denied"), 0);
+  });
+
+  test("a paused run is not started over by mistake", async (t) => {
+    const page = await open(t, "again");
+    let sent = 0;
+    page.on("request", (request) => request.url().endsWith("/execute") && sent++);
+    await start(page, 'await toolmesh.counter_add({ name: "again" }); await toolmesh.counter_pay({ name: "over" })');
+    const id = await page.locator(".output a small").textContent();
+    await page.getByLabel("Reason").fill("fine");
+    await page.waitForTimeout(700);
+    await page.keyboard.press("ControlOrMeta+Enter");
+    assert.equal(await control(page, "Start a new run").count(), 0);
+    await approveElsewhere("again", "deny");
+    await see(page, "1 denied");
+    assert.doesNotMatch(await page.locator(".output").textContent(), /approval required/);
+    await press(page, "Run");
+    await see(page, "A new run would repeat");
+    assert.equal(sent, 1);
+
+    await page.route("**/execute", (route) => route.fulfill({ status: 429, json: { detail: "wait" } }), { times: 1 });
+    await press(page, "Start a new run");
+    await see(page, "Nothing ran");
+    const before = () => page.getByRole("link", { name: "run before" }).getAttribute("href");
+    assert.equal(await before(), `#/runs/${id}`);
+    await press(page, "Run");
+    await see(page, "Money leaves");
+    assert.deepEqual([await before(), await count("again")], [`#/runs/${id}`, 2]);
+  });
+
+  test("no script starts unseen, and none that may have started is passed over", async (t) => {
+    const page = await open(t, "unseen");
+    const script = 'return await toolmesh.counter_add({ name: "unseen" })';
+    await page.route("**/execute", (route) => route.abort());
+    await start(page, script);
+    await see(page, "Trying again");
+    await press(page, "Close draft");
+    await page.unrouteAll({ behavior: "wait" });
+    await page.waitForTimeout(1500);
+    await press(page, "Reopen");
+    await see(page, "may have started");
+
+    await page.route("**/execute", () => {}, { times: 1 });
+    await press(page, "Find or start it");
+    await press(page, "Stop");
+    await page.reload();
+    await see(page, "may have started");
+    assert.equal(await count("unseen"), 0);
+
+    await press(page, "Find or start it");
+    await ended(page, "ok");
+    await fillStorage(page);
+    await page.route("**/execute", (route) => route.abort());
+    await press(page, "Run");
+    await see(page, "Trying again");
+    page.once("dialog", (dialog) => dialog.accept());
+    await page.reload();
+    await see(page, "no room to remember the last run. The script may have started");
+  });
+
+  test("Continue works on a run that paused while the tab was away", async (t) => {
+    const page = await open(t, "away");
+    const gate = 'while (!(await toolmesh.counter_get({ name: "gate" }))) await toolmesh.sleep(1000)';
+    await start(page, `${gate}; return await toolmesh.counter_pay({ name: "away" })`);
+    await see(page, /^\d+ calls?, /);
+    await goTo(page, "Runs");
+    await page.reload();
+    await fetch(`${api}/gate`, { method: "POST" });
+    await page.locator('a[href^="#/runs/run_"]').click();
+    await see(page, "The run is paused");
+    await approveElsewhere("away");
+    await press(page, "Continue");
+    assert.equal(await resultOf(page), "1");
+  });
+
+  test("a draft keeps its limit on tools until that is lifted", async (t) => {
+    const page = await open(t, "narrowed");
+    const source = { script: 'return await toolmesh.counter_add({ name: "narrowed" })', tools: ["counter/get"] };
+    await page.evaluate(async (given) => (await import("/console/run-open.js")).openDraft(given), source);
+    await see(page, "limited to these tools: counter/get");
+    await page.reload();
+    await press(page, "Run");
+    await ended(page, "error");
+    await press(page, "Lift the limit");
+    await see(page, "The draft has changed");
+    await press(page, "Run");
+    assert.equal(await resultOf(page), "1");
   });
 
   test("the report leaves nothing out", async (t) => {
@@ -287,6 +384,19 @@ describe("the Run view", { concurrency: 3 }, () => {
     await page.getByRole("link", { name: "Back to the run" }).click();
     await press(page, "Continue");
     assert.deepEqual([await resultOf(page), await count("account")], ["1", 1]);
+  });
+
+  test("a search's results are marked as old while the next is under way", async (t) => {
+    const page = await open(t, "stranger");
+    await goTo(page, "Search");
+    await see(page, "What a model sees");
+    let release;
+    const released = new Promise((resolve) => (release = resolve));
+    await page.route("**/discover", (route) => released.then(() => route.continue()));
+    await page.getByLabel("Pattern").fill("counter_pay");
+    await page.locator(".results[aria-busy]").waitFor();
+    release();
+    await page.locator(".results:not([aria-busy])", { hasText: /^1 of / }).waitFor();
   });
 
   test("a script is saved, run with input, opened and deleted", async (t) => {
