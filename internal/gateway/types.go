@@ -30,7 +30,11 @@ var errKeptWaiting = access.Refuse(access.Busy, "your other requests have kept t
 
 // Types returns a .d.ts file of all that the caller's scripts can use, in parts. They stay reserved in the
 // context's account, if it has one.
-func (g *Gateway) Types(ctx context.Context, who access.Caller) (parts []string, err error) {
+func (g *Gateway) Types(ctx context.Context, who access.Caller) ([]string, error) {
+	return g.typesWithin(ctx, who, maxTypesBytes)
+}
+
+func (g *Gateway) typesWithin(ctx context.Context, who access.Caller, limit int) (parts []string, err error) {
 	if err := g.budget.Throttle(who.User, g.Rights(who).Rate()); err != nil {
 		return nil, err
 	}
@@ -46,9 +50,9 @@ func (g *Gateway) Types(ctx context.Context, who access.Caller) (parts []string,
 			if err != nil {
 				return err
 			}
-			if size += len(part); size > maxTypesBytes {
+			if size += len(part); size > limit {
 				return access.Refuse(access.TooLarge, "the types of your tools take more than %d MiB: "+
-					"ask with a role or a configuration that has fewer backends", maxTypesBytes>>20)
+					"ask with a role or a configuration that has fewer backends", limit>>20)
 			}
 			parts, tools = append(parts, part), tools[count:]
 		}
