@@ -119,3 +119,30 @@ func TestFollowingARunOverREST(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInterruptedResumeShowsWhatItSent(t *testing.T) {
+	t.Parallel()
+	g := newGuarded(t).hosted(false)
+	s := g.serve()
+	paused := s.as("owner", "POST /execute", object{
+		"code": `await toolmesh.m_echo({n: 1}); await toolmesh.m_echo({n: 2}); await toolmesh.sleep(100_000)`,
+	})
+	id := paused.Get("id").Str
+	s.approve(paused)
+	paused = s.as("owner", "POST /execute", object{"resume": id})
+	wantNone(t, s.as("owner", "GET /runs/"+id+"/answer", nil).Raw, "interrupted")
+	s.approve(paused)
+	s.as("owner", "POST /execute", object{"resume": id, "background": true})
+	s.awaitRun(id, "calls.1.status", "ok")
+	s.kill()
+
+	s = g.serve()
+	var last response
+	mockmcp.Eventually(t, "the claim to lapse", func() bool {
+		last = s.as("owner", "GET /runs/"+id+"/answer", nil)
+		return last.Get("status").Str == "approval_required"
+	})
+	wantContains(t, last.Get("calls.#.status").Raw, `["ok","ok"]`)
+	wantContains(t, last.Get("warnings").Raw, "interrupted")
+	g.wantSent(`{"n":1} {"n":2}`)
+}

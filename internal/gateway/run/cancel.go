@@ -151,27 +151,35 @@ func (r *run) restoreFromTrail(ctx context.Context) error {
 		r.warnings.Add("the audit trail has no record of the run's calls")
 		return nil
 	} else if err != nil {
-		return access.Refuse(access.Unavailable, "the store cannot be read: try again shortly").
-			WithCode(backend.CodeStoreUnavailable)
+		return errStoreUnread()
 	}
 	r.request.Started, r.clock.earlier = record.Started, time.Duration(record.DurationMS)*time.Millisecond
 	for _, known := range calls {
-		c := &call.Call{Place: known.Place, Name: known.Tool, Via: known.Via, Access: known.Access}
-		// The trail has names that a script tool used, and that are not for the caller to learn.
-		c.Unnamed = c.Via != "" && c.Access == ""
-		c.Abridged, c.Sent = known.Arguments, known.Status == store.StatusSent
-		if c.Report = c.Line(); !c.Sent && known.Status != call.StatusHeld {
-			c.Finished, c.Report.Status, c.Report.DurationMS = true, known.Status, known.DurationMS
-			if c.IsWrite() {
-				c.Report.Arguments, _ = jsontext.Shorten(known.Arguments, maxLostArguments)
-			}
-			if known.Code != "" {
-				c.Report.Error = &call.ReportError{Code: known.Code}
-			}
-		}
-		r.calls.list = append(r.calls.list, c)
+		r.calls.list = append(r.calls.list, callFromTrail(known))
 	}
 	return nil
+}
+
+func errStoreUnread() error {
+	return access.Refuse(access.Unavailable, "the store cannot be read: try again shortly").
+		WithCode(backend.CodeStoreUnavailable)
+}
+
+func callFromTrail(known audit.Call) *call.Call {
+	c := &call.Call{Place: known.Place, Name: known.Tool, Via: known.Via, Access: known.Access}
+	// The trail has names that a script tool used, and that are not for the caller to learn.
+	c.Unnamed = c.Via != "" && c.Access == ""
+	c.Abridged, c.Sent = known.Arguments, known.Status == store.StatusSent
+	if c.Report = c.Line(); !c.Sent && known.Status != call.StatusHeld {
+		c.Finished, c.Report.Status, c.Report.DurationMS = true, known.Status, known.DurationMS
+		if c.IsWrite() {
+			c.Report.Arguments, _ = jsontext.Shorten(known.Arguments, maxLostArguments)
+		}
+		if known.Code != "" {
+			c.Report.Error = &call.ReportError{Code: known.Code}
+		}
+	}
+	return c
 }
 
 const maxLostArguments = 400

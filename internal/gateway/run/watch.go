@@ -2,8 +2,14 @@ package run
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/sandmesh/sandmesh/internal/access"
+	"github.com/sandmesh/sandmesh/internal/audit"
+	"github.com/sandmesh/sandmesh/internal/backend"
+	"github.com/sandmesh/sandmesh/internal/gateway/approval"
+	"github.com/sandmesh/sandmesh/internal/gateway/call"
 	"github.com/sandmesh/sandmesh/internal/store"
 )
 
@@ -31,5 +37,35 @@ func (rr *Runner) LastAnswer(ctx context.Context, who access.Caller, id string) 
 	if found.State != store.Finished && found.Kind == store.Background && (found.Due || found.Abandoned) {
 		return rr.progressOf(found), nil
 	}
+	if found.Kind == store.Paused && found.State != store.Finished && found.Epoch > 0 {
+		if err := rr.addCallsSincePause(ctx, found, &last); err != nil {
+			return Answer{}, err
+		}
+	}
 	return rr.deliver(ctx, who, last), nil
+}
+
+// addCallsSincePause is for a run whose resume may have been cut off. Its stored answer is still that of the pause,
+// and lists as held what may have been sent since.
+func (rr *Runner) addCallsSincePause(ctx context.Context, found store.PausedRun, last *Answer) error {
+	_, calls, err := rr.opts.Audit.Show(ctx, found.ID, &found.User)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return errStoreUnread()
+	}
+	wentOn := slices.ContainsFunc(calls, func(known audit.Call) bool {
+		return known.Status != call.StatusHeld &&
+			slices.ContainsFunc(last.Approvals, func(asked approval.Approval) bool { return asked.ID == known.Approval })
+	})
+	if !wentOn {
+		return nil
+	}
+	last.Calls = make([]call.Report, len(calls))
+	for i, known := range calls {
+		if last.Calls[i] = callFromTrail(known).Report; known.Status == store.StatusSent {
+			last.Calls[i].Status = backend.CodeOutcomeUnknown
+		}
+	}
+	last.Warnings = append(last.Warnings, "the run went on after this pause, and was interrupted: its calls show "+
+		"what has been sent. Continue it, since a new run would repeat them")
+	return nil
 }
