@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"context"
 	"net/http"
 	"strconv"
 	"strings"
@@ -10,9 +9,8 @@ import (
 	"github.com/sandmesh/sandmesh/internal/gateway/run"
 )
 
-// applyPrefer honours RFC 7240's respond-async, with its wait in seconds, and returns the context to execute under.
-// Such a run outlasts its connection, since its caller will ask for the answer.
-func applyPrefer(r *http.Request, request *run.Request) context.Context {
+// applyPrefer honours RFC 7240's respond-async, with its wait in seconds.
+func applyPrefer(r *http.Request, request *run.Request) {
 	var async bool
 	var seconds uint64
 	for preference := range strings.SplitSeq(strings.Join(r.Header.Values("Prefer"), ","), ",") {
@@ -26,9 +24,8 @@ func applyPrefer(r *http.Request, request *run.Request) context.Context {
 			seconds, _ = strconv.ParseUint(strings.Trim(value, "\" \t"), 10, 16)
 		}
 	}
-	if !async {
-		return r.Context()
+	if async {
+		request.Async = true
+		request.Detach, request.MaxWait = seconds == 0, time.Duration(seconds)*time.Second
 	}
-	request.Detach, request.MaxWait = seconds == 0, time.Duration(seconds)*time.Second
-	return context.WithoutCancel(r.Context())
 }

@@ -27,8 +27,8 @@ func (a *api) execute(w http.ResponseWriter, r *http.Request) {
 	var answer run.Answer
 	err := a.decodeBody(w, r, &request)
 	if err == nil {
-		ctx := applyPrefer(r, &request)
-		answer, err = a.Gateway.Execute(ctx, callerOf(r), request)
+		applyPrefer(r, &request)
+		answer, err = a.Gateway.Execute(r.Context(), callerOf(r), request)
 	}
 	respondWithAnswer(w, answer, err)
 }

@@ -44,6 +44,9 @@ func (rr *Runner) execute(ctx context.Context, who access.Caller, request Reques
 
 // start begins a new run.
 func (rr *Runner) start(ctx context.Context, who access.Caller, request Request, limits access.Limits) (Answer, error) {
+	if request.Async {
+		ctx = context.WithoutCancel(ctx)
+	}
 	if err := rr.checkSave(ctx, who, request); err != nil {
 		return Answer{}, err
 	}

@@ -30,6 +30,9 @@ type Request struct {
 	MaxWait time.Duration `json:"-"`
 	// Detach answers with running at once, and stores the run's answer however it ends.
 	Detach bool `json:"-"`
+	// Async lets a run outlast the request that starts or continues it, since its caller will ask for the answer.
+	// A request that only waits for one still ends with its context.
+	Async bool `json:"-"`
 	// Poll marks a Resume that a client sends by itself, and that does not count against the caller's rate.
 	Poll           bool   `json:"-"`
 	IdempotencyKey string `json:"-"`

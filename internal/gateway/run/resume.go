@@ -20,6 +20,9 @@ import (
 func (rr *Runner) resumePaused(
 	ctx context.Context, who access.Caller, request Request, epoch int64, p patience,
 ) (Answer, error) {
+	if request.Async {
+		ctx = context.WithoutCancel(ctx)
+	}
 	// These bound the work in this process. The run's own are in its journal.
 	limits := rr.LimitsOf(who)
 	timedOut := runtime.Errorf(runtime.Timeout, "the run reached its time limit of %v (limits.timeout): "+
