@@ -58,6 +58,10 @@ func (s *Service) Status(ctx context.Context, ref Ref) (Status, *backend.Error) 
 	} else if refused := c.record.Refused; !refused.IsZero() {
 		status.Connected, status.Refused = false, refused.UTC()
 		status.Problem = "the backend refused this credential"
+		if u.spec.Program().Command != "" {
+			// A program that ends does not say whether the credential was the cause.
+			status.Problem = "the server did not start with this credential"
+		}
 	}
 	if c.grant != nil && c.values == nil {
 		status.Kind = KindOAuth

@@ -21,7 +21,8 @@ func (u *upstream) noteRefused(ctx context.Context, c credential, refused bool) 
 	s, key := u.service, u.key(c.user)
 	err := s.locked(ctx, key, func() error {
 		var now record
-		if err := s.read(ctx, key, &now); err != nil || now.ID != c.record.ID {
+		// Of calls made side by side, only the first writes.
+		if err := s.read(ctx, key, &now); err != nil || now.ID != c.record.ID || refused != now.Refused.IsZero() {
 			return err
 		}
 		now.Refused = time.Time{}
