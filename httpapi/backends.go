@@ -1,9 +1,8 @@
 package httpapi
 
 import (
+	"cmp"
 	"net/http"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/sandmesh/sandmesh/internal/backend"
@@ -55,28 +54,24 @@ func (a *api) backends(w http.ResponseWriter, r *http.Request) {
 // probe corrects the state of those whose server is gone. Nothing else notices that between calls to an API, or to an
 // MCP server that keeps no stream open.
 func (a *api) probe(statuses []catalog.Status, withCause bool) {
-	specs := a.Settings().Backends
-	var probing sync.WaitGroup
-	for i, status := range statuses {
-		at := slices.IndexFunc(specs, func(spec backend.Spec) bool { return spec.Name == status.Name })
-		if at < 0 || status.State != backend.Ready {
-			continue
-		}
-		address, described := web.ParseURL(specs[at].URL), false
-		if address == nil {
-			address, described = web.ParseURL(a.Accounts.Address(status.Name)), true
-		}
-		if address == nil {
-			continue
-		}
-		probing.Go(func() {
-			if err := a.prober.Probe(address, described); err != nil {
-				statuses[i].State = unreachable
-				if withCause {
-					statuses[i].Error = err.Error()
-				}
-			}
-		})
+	configured := map[string]string{}
+	for _, spec := range a.Settings().Backends {
+		configured[spec.Name] = spec.URL
 	}
-	probing.Wait()
+	outcomes := map[*catalog.Status]func() error{}
+	for i, status := range statuses {
+		described, publicOnly := a.Accounts.Address(status.Name)
+		address := web.ParseURL(cmp.Or(described, configured[status.Name]))
+		if address != nil && status.State == backend.Ready {
+			outcomes[&statuses[i]] = a.prober.Probe(address, publicOnly)
+		}
+	}
+	for status, outcome := range outcomes {
+		if err := outcome(); err != nil {
+			status.State = unreachable
+			if withCause {
+				status.Error = err.Error()
+			}
+		}
+	}
 }

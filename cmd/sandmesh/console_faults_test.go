@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/sandmesh/sandmesh/internal/testing/mockmcp"
@@ -38,7 +39,9 @@ func TestDecisionsAndSignInsInABrowser(t *testing.T) {
 	todo["per_user"] = true
 	headerOnly, _ := todoAPI(t, "passing")
 	headerOnly["per_user"] = object{"sources": []string{"header"}}
-	keyHash := fmt.Sprintf("%x", sha256.Sum256([]byte("key-of-ann")))
+	key := func(user, text string) object {
+		return object{"user": user, "sha256": fmt.Sprintf("%x", sha256.Sum256([]byte(text))), "roles": []string{"staff"}}
+	}
 	const audience = "https://mesh.example.com"
 	s := serve(t, configFile(t, object{
 		"backends": []object{
@@ -49,7 +52,7 @@ func TestDecisionsAndSignInsInABrowser(t *testing.T) {
 			},
 		},
 		"auth": object{
-			"keys": []object{{"user": "ann", "sha256": keyHash, "roles": []string{"staff"}}},
+			"keys": []object{key("ann", "key-of-ann"), key("bob", "key-of-bob'")},
 			"oidc": object{
 				"issuer": provider.Issuer, "audience": audience, "scopes": []string{"tools"},
 				"client_id": testenv.OIDCPublicClient, "roles_claim": "groups",
@@ -84,8 +87,16 @@ func TestOutagesInABrowser(t *testing.T) {
 	if err := os.Symlink(child.Spec.Program().Command, program); err != nil {
 		t.Skip(err)
 	}
+	description, err := os.ReadFile(todo["dadl"].(string))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// This one has its address from its description.
+	described := writeFile(t, filepath.Join(t.TempDir(), "described.dadl"),
+		strings.Replace(string(description), "https://todo.example.com/api", api.URL, 1))
 	more := ""
 	for _, backend := range []object{
+		{"name": "described", "dadl": described},
 		todo, {"name": "remote", "url": front.URL}, entry(child.Spec, "name", "child", "command", program),
 	} {
 		more += "  - " + encode(backend) + "\n"

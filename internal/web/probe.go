@@ -28,18 +28,23 @@ type probeTarget struct {
 	publicOnly bool
 }
 
-// Probe says why address takes no connection, without naming it. It returns nil also where it cannot tell: behind a
-// proxy, and for a private address if publicOnly is set.
-func (p *Prober) Probe(address *url.URL, publicOnly bool) error {
+// Probe begins to dial address, unless that was just done. Its result waits for the outcome: why the address takes no
+// connection, without naming it. That is nil also behind a proxy, where there is no telling.
+func (p *Prober) Probe(address *url.URL, publicOnly bool) (outcome func() error) {
 	if UsesProxy(&http.Request{URL: address}) {
-		return nil
+		return func() error { return nil }
 	}
 	target := probeTarget{HostPort(address), publicOnly}
-	outcome, _ := p.recent.LoadOrStore(target, sync.OnceValue(func() error {
-		defer time.AfterFunc(probeLife, func() { p.recent.Delete(target) })
-		return target.dial()
+	recent, isKnown := p.recent.LoadOrStore(target, sync.OnceValue(func() error {
+		err := target.dial()
+		time.AfterFunc(probeLife, func() { p.recent.Delete(target) })
+		return err
 	}))
-	return outcome.(func() error)()
+	outcome = recent.(func() error)
+	if !isKnown {
+		go func() { _ = outcome() }()
+	}
+	return outcome
 }
 
 func (t probeTarget) dial() error {
@@ -55,7 +60,7 @@ func (t probeTarget) dial() error {
 		return nil
 	}
 	if errors.Is(err, ErrPrivate) {
-		return nil
+		return ErrPrivate
 	}
 	if _, isLookup := errors.AsType[*net.DNSError](err); isLookup {
 		return errors.New("the server's name cannot be resolved")

@@ -22,7 +22,8 @@ func (b *API) Needs() (signin.Needs, bool) {
 }
 
 func (d *description) findNeeds(spec backend.Spec) {
-	if d.needs.Base = d.base.String(); spec.Account.Exchange != nil {
+	d.needs.Base, d.needs.PublicOnly = d.base.String(), !api.SettingsOf(spec).AllowPrivateURL
+	if spec.Account.Exchange != nil {
 		return
 	}
 	for _, op := range d.operations {

@@ -127,13 +127,13 @@ func (s *Service) Load(name string) error {
 	return nil
 }
 
-// Address returns where an API's description sends its calls, or "".
-func (s *Service) Address(name string) string {
-	if u := s.find(name); u != nil {
-		n, _ := u.needs()
-		return n.address
+// Address returns where an API's calls go, or "" for any other backend, and whether that must be a public address.
+func (s *Service) Address(name string) (address string, publicOnly bool) {
+	if u := s.find(name); u != nil && u.api != nil {
+		described, _ := u.api.Needs()
+		return described.Base, described.PublicOnly
 	}
-	return ""
+	return "", false
 }
 
 // find returns nil for a backend that takes no account.

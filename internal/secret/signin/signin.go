@@ -107,6 +107,8 @@ func quote(text string) string {
 // Needs say what an account for an API consists of.
 type Needs struct {
 	Base string
+	// PublicOnly says that Base is not dialled at a private address.
+	PublicOnly bool
 	// Fields take the values of a user of a per_user API.
 	Fields []backend.Field
 	// Provider is nil unless tokens must be kept. Without AuthorizeURL it only renews them.

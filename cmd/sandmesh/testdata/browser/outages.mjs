@@ -16,7 +16,7 @@ test("the screen follows the configuration, the backends and the server itself",
   const state = (backend, word) => shows(card(page, new RegExp(`^${backend}`)).locator(".badge", { hasText: word }));
   const count = (text) => shows(page.getByRole("link", { name: `Backends ${text}`.trim(), exact: true }));
   await page.goto(`${url}/#/backends`);
-  for (const backend of ["todo", "remote", "child"]) await state(backend, "ready");
+  for (const backend of ["todo", "described", "remote", "child"]) await state(backend, "ready");
 
   const good = await readFile(config, "utf8");
   await writeFile(config, `${good}limits: {timeout: soon}\n`);
@@ -34,6 +34,7 @@ test("the screen follows the configuration, the backends and the server itself",
 
   await cause("stop-backends");
   await state("todo", "unreachable");
+  await state("described", "unreachable");
   await state("remote", "unreachable");
   await state("child", "failed");
   await state("files", "ready");
