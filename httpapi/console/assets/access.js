@@ -19,17 +19,15 @@ export function accessView({ me, query, signal }) {
 }
 
 /**
- * Shows a list, and loads it again after each change that is made through it.
+ * Shows a list, and loads it again after each change that is tried through it: one may fail because the list is old.
  * @typedef {(method: string, path: string) => Promise<void>} Change
  * @param {(change: Change) => Promise<import("./dom.js").Child[]>} draw
  */
 function changeable(draw) {
   const slot = h("div", { class: "stack", tabindex: "-1" });
   /** @type {Change} */
-  const change = (method, path) => act(slot, async () => {
-    await request(method, path);
-    reload().focus({ preventScroll: true });
-  });
+  const change = (method, path) =>
+    act(slot, () => request(method, path).finally(() => reload().focus({ preventScroll: true })));
   const reload = () => fill(slot, loaded(() => draw(change)));
   return { slot: reload(), reload };
 }

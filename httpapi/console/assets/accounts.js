@@ -4,17 +4,11 @@ import { fill, h, visible } from "./dom.js";
 import { time } from "./format.js";
 import { leaveFor, stored } from "./session.js";
 import {
-  act, badge, button, card, confirmed, empty, field, heading, instead, link, loaded, notice, submitButton,
+  act, badge, button, card, confirmed, empty, field, heading, instead, link, notice, poll, submitButton,
 } from "./ui.js";
 
 /** Holds {run}, the way back, while the browser is away at a backend's provider. */
 const wayBack = stored("way-back");
-
-/**
- * @param {AbortSignal} signal
- * @returns {Promise<Account[]>}
- */
-const listAccounts = async (signal) => (await request("GET", "credentials", { signal })).credentials ?? [];
 
 /**
  * @param {URLSearchParams} query
@@ -31,43 +25,79 @@ function runBehind(query) {
 export function accountsView({ query, signal }) {
   const lead = "The accounts with which backends are called. What you store here is sealed, and never shown again.";
   const run = runBehind(query);
-  const back = () => run && h("a", { href: link("run", run) }, "Back to the run");
-  return [heading("Accounts", lead), loaded(async () => {
-    const accounts = await listAccounts(signal);
+  const news = h("div", { class: "stack" });
+  const list = h("div", { class: "stack" });
+  const none = h("div", { class: "card", hidden: true },
+    empty("Nothing to connect", "No backend needs an account of yours."));
+  /** @type {Map<string, {element: HTMLElement, drawn: string}>} */
+  const cards = new Map();
+  let isGreeted = false;
+
+  /**
+   * @param {"good" | "warn" | "plain"} tone
+   * @param {string} text
+   */
+  const tell = (tone, text) => fill(news,
+    notice(tone, h("span", {}, visible(text)), run && h("a", { href: link("run", run) }, "Back to the run")));
+
+  /**
+   * Says what the link is about, and returns the account that belongs on top.
+   * @param {Account[]} accounts
+   */
+  function greet(accounts) {
     // Anybody can write a link, so it only points at what the server lists.
     /** @param {string} parameter */
     const named = (parameter) => accounts.find(({ backend }) => backend === query.get(parameter));
     const [done, cancelled] = [named("connected"), named("cancelled")];
     const asked = named("connect") ?? named("failed");
-    const news = h("div", { class: "stack" });
-    /**
-     * @param {"good" | "warn" | "plain"} tone
-     * @param {string} text
-     */
-    const tell = (tone, text) => fill(news, notice(tone, h("span", {}, visible(text)), back()));
-
     if (done?.connected) tell("good", `${done.backend} is connected.`);
     else if (cancelled) tell("warn", `The sign-in to ${cancelled.backend} was cancelled or refused.`);
     else if (asked && !asked.header) tell("warn", `Connect ${asked.backend} below, then try the call again.`);
-    else if (query.has("connect") && !asked) tell("warn", "The link names a backend that you cannot connect.");
-    else if (run) tell("plain", "A run waits for an account.");
+    else if (query.has("connect") && !asked) {
+      tell("warn", "The link names a backend that you cannot connect. If all users share its account, ask an admin.");
+    } else if (run) tell("plain", "A run waits for an account.");
+    isGreeted = true;
+    return asked ?? cancelled;
+  }
 
-    /** @param {Account | undefined} account */
-    const changed = (account) => {
-      if (!run) fill(news);
-      else if (account?.connected) tell("good", `Your secret for ${account.backend} is saved.`);
-      else tell("plain", "A run waits for an account.");
-      history.replaceState(null, "", link("accounts", run ? { back: "run", ...run } : {}));
-    };
-    const first = asked ?? cancelled;
-    return [
-      news,
-      accounts.length === 0 &&
-        h("div", { class: "card" }, empty("Nothing to connect", "No backend needs an account of yours.")),
-      ...accounts.toSorted((a, b) => Number(b === first) - Number(a === first))
-        .map((account) => (account.header ? headerCard(account) : accountCard(account, signal, changed))),
-    ];
-  })];
+  /** @param {Account} account */
+  function changed({ backend, connected }) {
+    if (!run) fill(news);
+    else if (connected) tell("good", `Your account for ${backend} is saved.`);
+    else tell("plain", "A run waits for an account.");
+    history.replaceState(null, "", link("accounts", run ? { back: "run", ...run } : {}));
+  }
+
+  /** @param {Account} account */
+  function draw(account) {
+    const old = cards.get(account.backend);
+    const drawn = JSON.stringify(account);
+    // A secret that is being typed is not taken away.
+    if (old && (old.drawn === drawn || [...old.element.querySelectorAll("input")].some(({ value }) => value))) return;
+    const element = account.header ? headerCard(account) : accountCard(account, refresh);
+    cards.set(account.backend, { element, drawn });
+    if (!old) return list.append(element);
+    const hadFocus = old.element.contains(document.activeElement);
+    old.element.replaceWith(element);
+    element.tabIndex = -1;
+    if (hadFocus) element.focus({ preventScroll: true });
+    changed(account);
+  }
+
+  // An agent's call may be refused, or another tab may change an account, at any time.
+  const { status, refresh } = poll(5, signal, async () => {
+    /** @type {Account[]} */
+    const accounts = (await request("GET", "credentials", { signal })).credentials ?? [];
+    const first = isGreeted ? undefined : greet(accounts);
+    for (const [backend, { element }] of cards) {
+      if (accounts.some((account) => account.backend === backend)) continue;
+      element.remove();
+      cards.delete(backend);
+    }
+    accounts.toSorted((a, b) => Number(b === first) - Number(a === first)).forEach(draw);
+    none.hidden = accounts.length > 0;
+  });
+  return [heading("Accounts", lead), status, news, none, list];
 }
 
 /** @param {Account} account */
@@ -89,11 +119,10 @@ function stateOf({ kind, connected, refused_at }) {
 
 /**
  * @param {Account} account
- * @param {AbortSignal} signal
- * @param {(now: Account | undefined) => void} changed
+ * @param {() => Promise<void>} refresh
  * @returns {HTMLElement}
  */
-function accountCard(account, signal, changed) {
+function accountCard(account, refresh) {
   const { backend, kind, connected, fields = [], updated_at, refused_at, problem } = account;
   const name = encodeURIComponent(backend);
   /**
@@ -102,16 +131,14 @@ function accountCard(account, signal, changed) {
    */
   const change = (method, body) => act(element, async () => {
     await request(method, `credentials/${name}`, { body });
-    const now = (await listAccounts(signal)).find((listed) => listed.backend === backend);
-    const next = now ? accountCard(now, signal, changed) : h("div");
-    element.replaceWith(next);
-    changed(now);
-    next.tabIndex = -1;
-    next.focus();
+    form.reset();
+    await refresh();
   });
 
   const labels = fields.length > 0 ? fields : ["Secret"];
-  const inputs = labels.map(() => h("input", { type: "password", required: labels.length === 1, autocomplete: "off" }));
+  // With "off", a password manager would still fill in the key with which the user signs in here.
+  const inputs = labels.map(() =>
+    h("input", { type: "password", required: labels.length === 1, autocomplete: "new-password" }));
   const save = () => change("PUT", fields.length > 0
     ? { values: Object.fromEntries(fields.map((key, at) => [key, inputs[at].value])) }
     : { secret: inputs[0].value });

@@ -38,15 +38,14 @@ const person = (user, name, email) => {
 const pathOf = (id) => `approvals/${encodeURIComponent(id)}`;
 
 /**
- * Asks for an approval as it is now. The server forgets it with its run, and its status is then "ended" or "expired".
+ * Asks for an approval as it is now. The server forgets it with its run, however it was decided, and its status is
+ * then "ended".
  * @param {Approval} approval
  * @returns {Promise<Approval>}
  */
 const current = (approval) => request("GET", pathOf(approval.id)).catch((error) => {
   if (!(error instanceof Refusal && error.status === 404)) throw error;
-  // Long after its time, one that was approved would be forgotten too.
-  const overdue = Date.now() - Date.parse(approval.expires_at);
-  return { ...approval, status: overdue >= 0 && overdue < 60_000 ? "expired" : "ended" };
+  return { ...approval, status: "ended" };
 });
 
 /**
@@ -104,9 +103,10 @@ export function approvalCard(approval, decided) {
       await current(approval).then(show, () => {});
       if (!(error instanceof NoAnswer)) throw error;
       if (status === "pending") throw new NoAnswer(`${error.message} Your decision may not have arrived.`);
+    } finally {
+      news.dispatchEvent(new Event("approvals"));
     }
     footer.focus({ preventScroll: true });
-    news.dispatchEvent(new Event("approvals"));
     decided?.(status);
   }
 

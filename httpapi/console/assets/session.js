@@ -8,6 +8,15 @@ const prefix = `sandmesh:${root.pathname}:`;
 /** How long the provider gets to answer. */
 const patienceSeconds = 8;
 
+/** It is missing where the browser blocks site data. */
+const storage = (() => {
+  try {
+    return sessionStorage;
+  } catch {
+    return undefined;
+  }
+})();
+
 /**
  * A value that this tab keeps until it signs out.
  * @param {string} name
@@ -15,10 +24,13 @@ const patienceSeconds = 8;
 export function stored(name) {
   const key = prefix + name;
   return {
-    get: () => JSON.parse(sessionStorage.getItem(key) ?? "null"),
+    get: () => JSON.parse(storage?.getItem(key) ?? "null"),
     /** @param {object} value */
-    set: (value) => sessionStorage.setItem(key, JSON.stringify(value)),
-    clear: () => sessionStorage.removeItem(key),
+    set(value) {
+      if (!storage) throw new Error("The browser lets this page keep nothing. Allow site data for it, and reload.");
+      storage.setItem(key, JSON.stringify(value));
+    },
+    clear: () => storage?.removeItem(key),
   };
 }
 

@@ -11,18 +11,32 @@ const bareKey = (pasted) =>
   pasted.replace(/^(?:[\s\p{Cf}"'`“”‘’]|authorization["']?\s*:|bearer\s)+|[\s\p{Cf}"'`“”‘’]+$/giu, "");
 
 /**
+ * Returns the token that the server takes. An operator may have chosen a key that has a quote at its end.
+ * @param {string} pasted
+ */
+async function acceptedToken(pasted) {
+  const readings = [...new Set([bareKey(pasted), pasted.trim()])].filter((token) => /^[!-~]+$/.test(token));
+  if (readings.length === 0) throw new Error("A key has no spaces or special characters. Copy it again.");
+  const check = (/** @type {string} */ token) => request("GET", "me", { token }).then(() => token);
+  return check(readings[0]).catch((error) => {
+    if (readings.length === 1 || !isUnknown(error)) throw error;
+    return check(readings[1]);
+  });
+}
+
+/** @param {unknown} error */
+const isUnknown = (error) => error instanceof Refusal && error.status === 401;
+
+/**
  * @param {Settings} settings
  * @param {unknown} problem Why the last sign-in does not hold, if there was one.
  */
 export function signInView({ keys, oidc }, problem) {
   const key = h("input", { type: "password", required: true, autocomplete: "off" });
   const useKey = async () => {
-    const token = bareKey(key.value);
-    if (!/^[!-~]+$/.test(token)) throw new Error("A key has no spaces or special characters. Copy it again.");
-    await request("GET", "me", { token }).catch((error) => {
+    const token = await acceptedToken(key.value).catch((error) => {
       // The server's reason helps with a provider's token, which has dots.
-      const isKey = keys && !token.includes(".") && error instanceof Refusal && error.status === 401;
-      if (!isKey) throw error;
+      if (!keys || key.value.includes(".") || !isUnknown(error)) throw error;
       throw new Error("This server does not know the key. Copy it again, or ask the operator for a new one.");
     });
     tokens.set({ access: token });

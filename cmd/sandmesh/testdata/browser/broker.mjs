@@ -105,6 +105,21 @@ test("a person revokes a client, and an admin cuts them off", async (t) => {
   await screenshot(admin.page, "access-admin");
   assert.deepEqual([...errors, ...admin.errors], []);
 
+  // Somebody else is quicker, and the list must then say so.
+  await admin.page.route("**/cut-off", async (route) => {
+    await route.fetch();
+    await route.continue();
+  }, { times: 1 });
+  await press(ada, "Restore");
+  await admin.page.getByRole("alert").getByText("is not cut off").waitFor();
+  await admin.page.getByRole("row", { name: "You" }).waitFor();
+  assert.equal(await admin.page.getByRole("button", { name: "Restore" }).count(), 0);
+  await admin.page.getByLabel("Find a user").fill("ada");
+  await press(admin.page, "Search");
+  await press(admin.page.locator(".empty"), "Cut off");
+  await press(admin.page, "Cut this user off");
+  await admin.page.getByRole("button", { name: "Restore" }).waitFor();
+
   await page.reload();
   await page.getByRole("button", { name: "Sign in with 127.0.0.1" }).click();
   await signInAtProvider(page, "ada", page.getByText("an admin has cut this user off"));

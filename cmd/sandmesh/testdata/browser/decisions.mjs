@@ -7,7 +7,8 @@ const { url, provider, expiring } = settings;
 
 async function api(method, path, body) {
   const headers = { Authorization: "Bearer key-of-ann", "Content-Type": "application/json" };
-  return (await fetch(`${url}/${path}`, { method, headers, ...(body && { body: JSON.stringify(body) }) })).json();
+  const response = await fetch(`${url}/${path}`, { method, headers, ...(body && { body: JSON.stringify(body) }) });
+  return response.status === 204 ? undefined : response.json();
 }
 const pending = async () => (await api("GET", "approvals")).approvals;
 const payments = (...amounts) =>
@@ -96,6 +97,19 @@ test("an approval says why it was held, and what became of it", async (t) => {
   await see(page, "The caller's roles require approval");
 });
 
+test("an approved call that the server has forgotten is not said to have expired", async (t) => {
+  const id = await hold(1);
+  const page = await signedIn(t, "approvals");
+  await page.locator(".approval").waitFor();
+  const { expires_at } = await api("GET", `approvals/${id}`);
+  // The tab is looked at again just after the call's time, when the server has forgotten its run.
+  await page.clock.setFixedTime(Date.parse(expires_at) + 5000);
+  await page.route(`**/approvals/${id}`, (route) => route.fulfill({ status: 404 }));
+  await api("POST", `approvals/${id}`, { decision: "approve" });
+  await pollNow(page);
+  assert.match(await page.locator(".approval .outcome").textContent(), /^No longer waiting/);
+});
+
 test("Approvals does not say that nothing waits while its requests fail or hang", async (t) => {
   const page = await signedIn(t, "approvals");
   for (const [fault, told] of [[(route) => route.abort(), "cannot be reached"], [() => {}, "slow to answer"]]) {
@@ -113,12 +127,14 @@ test("ordinary emoji and joiners are not marked, and hidden characters are", asy
   const ordinary = [
     "👩\u200D👩\u200D👧", "👩🏽\u200D💻", "❤\uFE0F", "👍\uFE0F", "☺\uFE0E", "🏳\uFE0F\u200D🌈", "❤\uFE0F\u200D🔥", "🇩🇪", "1\uFE0F\u20E3",
     "🏴\u{E0067}\u{E0062}\u{E0073}\u{E0063}\u{E0074}\u{E007F}", "می\u200Cخواهم", "PDF\u200Cها", "क्\u200Dष", "അവന്\u200D", "ශ්\u200Dරී",
-    "葛\u{E0100}",
+    "葛\u{E0100}", "山田\u3000太郎", "«\u00A0Oui\u202F!\u00A0»", "10\u202F000\u00A0€",
+    "ខ្ញុំ\u200Bស្រលាញ់", "\u06DD١٢", "ᠯ\u180Eᠠ",
   ];
   const hidden = {
     "🏴\u{E0072}\u{E006D}\u{E007F}": 3, "😀\uFE0F\uFE0F\uFE01": 2, "😀\u{E0100}\u{E0101}": 2, "a\uFE0F": 1, "1\uFE0F0": 1,
     "ad\u200Dmin": 1, "ad\u200Cmin": 1, "ی\u200C\u200C\u200Dخ": 2, "😀\u200D\u200D😀": 2, "😀\u200D": 1, "a\u202Eb\u2066": 2,
-    "ی\u061C": 1, "a\u200Bb": 1,
+    "ی\u061C": 1, "a\u200Bb": 1, "a\uFFFCb": 1, "a\u3000b": 1, "rm\u00A0x": 1,
+    "1\u00A0\u00A00": 2, "ก\u200B\u200Bก": 2,
   };
   await hold([...ordinary, ...Object.keys(hidden)]);
   const page = await signedIn(t, "approvals");
@@ -142,7 +158,7 @@ test("pasted secrets work, a refused one says so, and the run is not lost", asyn
     return (await api("POST", "execute", { code: "return await toolmesh.todo_list_tasks({})" })).status;
   };
   assert.equal(await callWith("a-wrong-token"), "error");
-  await page.reload();
+  await pollNow(page);
   await see(todo, "The backend refused this credential");
   await screenshot(page, "refused");
   for (const pasted of ["Bearer the-right-token", ' "bearer  the-right-token" ', "Authorization: Bearer “the-right-token”"]) {
@@ -150,6 +166,37 @@ test("pasted secrets work, a refused one says so, and the run is not lost", asyn
   }
   await page.getByRole("link", { name: "Back to the run" }).click();
   await page.waitForURL(/#\/run$/);
+});
+
+test("Accounts follows a change made elsewhere, but keeps what is being typed", async (t) => {
+  await api("DELETE", "credentials/todo");
+  const page = await signedIn(t, "accounts");
+  const todo = card(page, "todo");
+  await todo.locator("input").fill("half a secr");
+  await api("PUT", "credentials/todo", { secret: "from-another-tab" });
+  await page.route("**/credentials", (route) => route.abort());
+  await pollNow(page);
+  await see(page, "may be out of date");
+  await page.unrouteAll();
+  await pollNow(page);
+  await page.getByText("may be out of date").waitFor({ state: "hidden" });
+  assert.equal(await todo.locator("input").inputValue(), "half a secr");
+  await todo.locator("input").clear();
+  await pollNow(page);
+  await see(todo, "saved");
+});
+
+test("a key may end in a quote, and a browser that keeps nothing is told so", async (t) => {
+  const page = await signedIn(t, "accounts", "key-of-bob'");
+  await page.addInitScript(() => Object.defineProperty(window, "sessionStorage", {
+    get() {
+      throw new DOMException("Access is denied", "SecurityError");
+    },
+  }));
+  await page.reload();
+  await page.getByLabel("API key").fill("key-of-ann");
+  await page.keyboard.press("Enter");
+  await see(page, "Allow site data");
 });
 
 test("a sign-in at a backend that fails or is cancelled leads back", async (t) => {
