@@ -7,7 +7,7 @@ import { jsonBlock } from "./json.js";
 import { errorNotice, gauges, timeline } from "./report.js";
 import { outputOf } from "./run-answer.js";
 import { liveRun } from "./run-live.js";
-import { continueRun, openDraft } from "./run.js";
+import { continueRun, openDraft } from "./run-open.js";
 import { badge, button, card, heading, link, loaded, notice, poll, toneOf } from "./ui.js";
 
 /** @typedef {import("./dom.js").Child} Child */
@@ -122,8 +122,8 @@ const keptOutput = ({ id, status }, signal) => loaded(async () => {
 });
 
 /** @param {Original | Refusal | undefined} original */
-const sourceOf = (original) =>
-  (original && !(original instanceof Refusal) ? { script: original.code, input: original.input } : undefined);
+const sourceOf = (original) => (original && !(original instanceof Refusal)
+  ? { script: original.code, input: original.input, tools: original.tools } : undefined);
 
 /** @param {PastRun} run */
 function factsOf(run) {
@@ -205,11 +205,10 @@ const timed = (run) => (run.calls ?? []).map((call) => ({
 function scriptCard({ script }, original) {
   if (!script) return null;
   const source = sourceOf(original);
-  const tools = original instanceof Refusal ? undefined : original?.tools;
   const notes = [
     original instanceof Refusal && `${original.message[0].toUpperCase()}${original.message.slice(1)}.`,
     source && source.script !== script && "Secrets are masked here. The editor gets the script as you sent it.",
-    tools && `The run was limited to these tools: ${tools.join(", ") || "none"}. In the editor it has all of yours.`,
+    source?.tools && `The run was limited to these tools: ${source.tools.join(", ") || "none"}.`,
   ];
   return card("Script", source && button("Open in the editor", () => openDraft(source), "small"),
     notes.map((note) => note && h("p", { class: "padded" }, visible(note))),

@@ -30,9 +30,9 @@ async function inspect(page, name) {
   await screenshot(page, name);
 }
 
-test("a rerun gets the true script and its input", async (t) => {
+test("a rerun gets the true script, its input and its limit on tools", async (t) => {
   const code = 'const key = "title", password = "hunter2";\nreturn toolmesh.shop_save({text: password + input[key]})';
-  const { id } = await execute("ann", code, { input: { title: " of Ann" } });
+  const { id } = await execute("ann", code, { input: { title: " of Ann" }, tools: ["shop/save"] });
   const { page, errors } = await signedIn(t, "ann", `runs/${id}`);
   await see(page, 'const key = "title", password = "[redacted]"');
   await see(page, "hunter2 of Ann"); // Its kept result
@@ -42,7 +42,7 @@ test("a rerun gets the true script and its input", async (t) => {
   const sent = page.waitForRequest("**/execute");
   await page.getByRole("button", { name: "Run", exact: true }).click();
   const body = (await sent).postDataJSON();
-  assert.deepEqual([body.code, body.input], [code, { title: " of Ann" }]);
+  assert.deepEqual([body.code, body.input, body.tools], [code, { title: " of Ann" }, ["shop/save"]]);
   assert.deepEqual(errors, []);
 
   const lead = await signedIn(t, "lead", `runs/${id}`);
