@@ -3,11 +3,9 @@ import { news } from "./api.js";
 import { fill, h, visible } from "./dom.js";
 import { isSame, loadDrafts } from "./drafts.js";
 import { isUnfinished } from "./run-follow.js";
-import { continueRun, openDraft, wishes } from "./run-open.js";
+import { wishes } from "./run-open.js";
 import { createPane } from "./run-pane.js";
 import { badge, button, heading } from "./ui.js";
-
-export { continueRun, openDraft };
 
 /** @typedef {import("./drafts.js").Draft} Draft */
 
