@@ -40,10 +40,7 @@ func (g *Gateway) BeginDecoding(ctx context.Context, request []byte, memory int6
 	if err := g.Reserve(ctx, ledger.Request, memory); err != nil {
 		return nil, err
 	}
-	if done, err = ledger.Compute(ctx, len(request)); err != nil {
-		return nil, access.Refuse(access.Busy, "your other requests have kept this one waiting: send fewer at once")
-	}
-	return done, nil
+	return budget.Compute(ctx, len(request))
 }
 
 // Ledger is where all memory for callers is reserved.

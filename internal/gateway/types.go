@@ -8,6 +8,7 @@ import (
 	"github.com/sandmesh/sandmesh/index"
 	"github.com/sandmesh/sandmesh/internal/access"
 	"github.com/sandmesh/sandmesh/internal/catalog"
+	"github.com/sandmesh/sandmesh/internal/gateway/budget"
 	"github.com/sandmesh/sandmesh/internal/gateway/run"
 	"github.com/sandmesh/sandmesh/internal/ledger"
 	"github.com/sandmesh/sandmesh/internal/plaintext"
@@ -25,8 +26,6 @@ const (
 	// pointerBytes covers a tool's place in a list that grows.
 	pointerBytes = 24
 )
-
-var errKeptWaiting = access.Refuse(access.Busy, "your other requests have kept this one waiting: send fewer at once")
 
 // Types returns a .d.ts file of all that the caller's scripts can use, in parts. They stay reserved in the
 // context's account, if it has one.
@@ -72,9 +71,9 @@ func (g *Gateway) declareSome(ctx context.Context, tools []*index.Tool) (text st
 	if err := g.Reserve(ctx, ledger.Answer, scratch); err != nil {
 		return "", 0, err
 	}
-	done, err := ledger.Compute(ctx, size)
+	done, err := budget.Compute(ctx, size)
 	if err != nil {
-		return "", 0, errKeptWaiting
+		return "", 0, err
 	}
 	declarations := make([]string, count)
 	for i, tool := range tools[:count] {
@@ -100,9 +99,9 @@ func (g *Gateway) Complete(
 		return found, access.Refuse(access.BadRequest, "match is longer than %d characters: send less", maxTyped)
 	}
 	err = g.withTools(ctx, who, func(ctx context.Context, view *catalog.View) error {
-		done, err := ledger.Compute(ctx, view.SearchCost())
+		done, err := budget.Compute(ctx, view.SearchCost())
 		if err != nil {
-			return errKeptWaiting
+			return err
 		}
 		defer done()
 		found = view.Complete(typed, run.BuiltinSummaries())

@@ -76,6 +76,14 @@ func (b *Budget) Reserve(ctx context.Context, kind ledger.Kind, bytes int64) err
 	return b.Refuse(ledger.From(ctx).Grow(ctx, kind, bytes))
 }
 
+// Compute is [ledger.Compute] for a request, outside any run. Its error is a refusal.
+func Compute(ctx context.Context, bytes int) (done func(), err error) {
+	if done, err = ledger.Compute(ctx, bytes); err != nil {
+		return nil, access.Refuse(access.Busy, "your other requests have kept this one waiting: send fewer at once")
+	}
+	return done, nil
+}
+
 // Refuse turns an error of the ledger into a refusal.
 func (b *Budget) Refuse(err error) error {
 	if refusal, ok := errors.AsType[*ledger.Error](err); ok && refusal.Never {

@@ -14,6 +14,7 @@ import (
 	"github.com/sandmesh/sandmesh/internal/document/arguments"
 	"github.com/sandmesh/sandmesh/internal/document/jsontext"
 	"github.com/sandmesh/sandmesh/internal/gateway/approval"
+	"github.com/sandmesh/sandmesh/internal/gateway/budget"
 	"github.com/sandmesh/sandmesh/internal/gateway/journal"
 	"github.com/sandmesh/sandmesh/internal/ledger"
 	"github.com/sandmesh/sandmesh/runtime"
@@ -51,9 +52,9 @@ func (r *run) refuseRepeatedKey(ctx context.Context, args json.RawMessage) error
 		return err
 	}
 	defer r.account.Shrink(ledger.Data, size)
-	done, err := ledger.Compute(ctx, len(args))
+	done, err := budget.Compute(ctx, len(args))
 	if err != nil {
-		return access.Refuse(access.Busy, "your other requests have kept this one waiting: send fewer at once")
+		return err
 	}
 	defer done()
 	if key, repeated := jsontext.RepeatedKey(args); repeated {
