@@ -129,3 +129,16 @@ func TestWritesAreNotSentUnrecorded(t *testing.T) {
 		t.Errorf("the backend saw %s", calls)
 	}
 }
+
+func TestTheTrailHidesWhatACompositeLacks(t *testing.T) {
+	f := start(t, func(cfg *config.Config) {
+		cfg.Roles = map[string]access.Role{"editor": {Allow: []string{"m/script"}, Deny: []string{"m/write"}}}
+	})
+	answer := f.begin(t, `await toolmesh.m_script({body: "return api.write({})"})`)
+	wantOutcome(t, answer, "tool_error after m_script error, (unavailable) error")
+	f.trail.Flush(t.Context())
+	_, calls, err := f.trail.Show(t.Context(), answer.ID, &editor.User)
+	if err != nil || len(calls) != 2 || calls[1].Tool != "(unavailable)" {
+		t.Errorf("got %+v, %v", calls, err)
+	}
+}

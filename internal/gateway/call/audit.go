@@ -15,7 +15,7 @@ import (
 // Audited describes a call for the audit trail.
 func (c *Call) Audited(run, user, status string) audit.Call {
 	record := audit.Call{
-		Run: run, Place: c.Place, User: user, Tool: c.Name, Via: c.Via, Access: c.Access,
+		Run: run, Place: c.Place, User: user, Tool: c.shownName(), Via: c.Via, Access: c.Access,
 		Started: cmp.Or(c.began, time.Now()), Status: status, Arguments: c.Abridged,
 		Backend: c.Backend, Approval: c.Approval,
 	}
