@@ -163,9 +163,9 @@ func anotherResource(b *brokered) {
 	access, _ = b.tokensOf(c.refresh(refresh))
 	b.wantStatus(access, "POST /mcp", 401)
 
-	// An agent's token cannot approve the agent's calls.
+	// An agent's token cannot approve the agent's calls, or read what other clients sent.
 	access, _ = c.signIn("ada")
-	for _, route := range []string{"POST " + connector, "POST /approvals/any", "GET /credentials", "GET /clients"} {
+	for _, route := range []string{"POST " + connector, "POST /approvals/any", "GET /credentials", "GET /clients", "GET /runs/any/script"} {
 		b.wantStatus(access, route, 401)
 	}
 	b.wantStatus(b.provider.IDToken("ada", ""), "GET /me", 401)

@@ -24,8 +24,9 @@ var (
 	}
 
 	mcpEndpoint = regexp.MustCompile(`^(/connectors/[\w.~%-]{1,200})?/mcp$`)
-	// restOfMCP are the REST routes that give no more than /mcp does.
-	restOfMCP = regexp.MustCompile(`^/(execute|discover|me|backends|types\.d\.ts|tools/.+|runs(/.+)?)$`)
+	// restOfMCP are the REST routes that give no more than /mcp does. A run's unmasked script is not among them.
+	restOfMCP = regexp.MustCompile(
+		`^/(execute|discover|me|backends|types\.d\.ts|tools/.+|runs(/[^/]+(/result|/answer)?)?)$`)
 )
 
 func checkRedirects(addresses []string) error {
