@@ -69,9 +69,8 @@ NO_RACE += TestAPauseOutlivesItsServer TestAScriptCannotWriteTheStoreOrEditSecre
 	TestAFollowUpWithTheTypeScriptAndPythonClients TestServerAndCommandsSearchByMeaning \
 	TestStoredDataOpensWhole TestWithoutAuthOnlyAPersonApproves \
 	TestTypesOfTheRealCatalogCompile TestTypesCheckScriptsThatRun TestEditorInABrowser \
-	TestDecisionsAndSignInsInABrowser TestOutagesInABrowser
-NO_RACE += TestRunViewInABrowser
-NO_RACE += TestTutorial TestDocumentedProgramsRun
+	TestDecisionsAndSignInsInABrowser TestOutagesInABrowser TestRunViewInABrowser TestRunsAndOverviewInABrowser \
+	TestTutorial TestDocumentedProgramsRun
 NO_RACE_PATTERN := ($(subst $() ,|,$(NO_RACE)))
 NO_RACE_FILES = $(shell grep -rlwE '^func $(NO_RACE_PATTERN)' --include '*_test.go' --exclude-dir node_modules .)
 
