@@ -23,7 +23,9 @@ var packed = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 // manual collects what every archive has from the repository. Hidden files and .env files may be somebody's secrets.
 func manual(repository fs.FS) (files, error) {
 	content := files{}
-	for _, root := range []string{"CHANGELOG.md", "LICENSE", "README.md", "SECURITY.md", "docs", "examples"} {
+	for _, root := range []string{
+		"CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md", "SECURITY.md", "docs", "examples",
+	} {
 		err := fs.WalkDir(repository, root, func(name string, entry fs.DirEntry, err error) error {
 			if err != nil {
 				return err

@@ -63,8 +63,10 @@ func TestArchivesHoldNothingOfTheMachine(t *testing.T) {
 
 func TestManualLeavesOutSecretsAndCode(t *testing.T) {
 	got := names(must(manual(tree("CHANGELOG.md", "LICENSE", "README.md", "SECURITY.md", "go.mod", "docs/a.md",
+		"CONTRIBUTING.md", "deploy/compose/config/sandmesh.yaml",
 		"docs/embed.go", "examples/wiki/a.md", "examples/.env", "examples/sandmesh.secrets.env", "examples/.cache/a"))))
-	if want := "CHANGELOG.md LICENSE README.md SECURITY.md docs/a.md examples/wiki/a.md"; got != want {
+	want := "CHANGELOG.md CONTRIBUTING.md LICENSE README.md SECURITY.md docs/a.md examples/wiki/a.md"
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
