@@ -133,7 +133,7 @@ func TestAnInterruptedResumeShowsWhatItSent(t *testing.T) {
 	wantNone(t, s.as("owner", "GET /runs/"+id+"/answer", nil).Raw, "interrupted")
 	s.approve(paused)
 	s.as("owner", "POST /execute", object{"resume": id, "background": true})
-	s.awaitRun(id, "calls.1.status", "ok")
+	s.awaitOK(id, "calls.1.status")
 	s.kill()
 
 	s = g.serve()

@@ -26,11 +26,11 @@ func (s *server) submit(code string, headers ...string) string {
 	return started.Get("id").Str
 }
 
-// awaitRun waits until a path in the run's record has a value. That does not help the run along, as a resume would.
-func (s *server) awaitRun(id, path, want string) {
+// awaitOK waits until a status in the run's record is ok. That does not help the run along, as a resume would.
+func (s *server) awaitOK(id, path string) {
 	s.t.Helper()
-	mockmcp.Eventually(s.t, path+" to be "+want, func() bool {
-		return s.as("owner", "GET /runs/"+id, nil).Get(path).String() == want
+	mockmcp.Eventually(s.t, path+" to be ok", func() bool {
+		return s.as("owner", "GET /runs/"+id, nil).Get(path).Str == "ok"
 	})
 }
 
@@ -161,8 +161,8 @@ func TestABackgroundRunUsesNoOtherCredentialThanItsOwners(t *testing.T) {
 	for _, id := range []string{unrelated, needy} {
 		s.approve(s.as("owner", "POST /execute", object{"resume": id}))
 	}
-	s.awaitRun(slept, "status", "ok")
-	s.awaitRun(unrelated, "status", "ok")
+	s.awaitOK(slept, "status")
+	s.awaitOK(unrelated, "status")
 	wantContains(t, s.as("owner", "POST /execute", object{"resume": needy}).Raw,
 		`"status":409`, "auth_required", "credential for crm")
 	for _, id := range []string{slept, needy} {
@@ -181,7 +181,7 @@ func TestAnotherProjectsServerLeavesABackgroundRunAlone(t *testing.T) {
 	s.awaitProgress(id, "sleeps_until")
 	s.stop()
 	stranger.as("owner", "POST /execute", object{"resume": id, "limits": object{"timeout_ms": 3000}})
-	g.serve().awaitRun(id, "status", "ok")
+	g.serve().awaitOK(id, "status")
 	g.wantSent(`{"n":1}`)
 	other.wantSent("")
 }
