@@ -132,8 +132,11 @@ func TestEachActionHoldsForEachWayOfCalling(t *testing.T) {
 			{"fail", "withheld", 1},
 			{"allow", ruledSalary, 1},
 		} {
-			if way == "published" && (c.sent == 0 || c.query == "fail") {
-				c.want = "tool_failed" // A visitor is told no cause.
+			// A visitor is told no cause.
+			if way == "published" && c.sent == 0 {
+				c.want = "this call is not allowed here"
+			} else if way == "published" && c.query == "fail" {
+				c.want = "tool_failed"
 			}
 			before := requests()
 			got := call(c.query)
