@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"strconv"
 	"strings"
 	"sync"
@@ -133,7 +132,7 @@ func detailsBinding(a store.Approval) []string {
 }
 
 func (s *Service) storeDown(err error) error {
-	if errors.As(err, new(*ledger.Error)) {
+	if ledger.IsRefusal(err) {
 		return access.Refuse(access.Busy, "nothing was done: %v", err)
 	}
 	s.opts.Log.Warn("the store cannot be used", zap.Error(err))
